@@ -1,0 +1,3 @@
+//! Drive, watch and approve coding agents from Feishu.
+
+fn main() {}

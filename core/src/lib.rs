@@ -1,0 +1,12 @@
+//! Every decision of larkrein, with no I/O, clock or randomness.
+
+mod ids;
+mod key;
+pub mod ports;
+mod text;
+mod time;
+
+pub use ids::*;
+pub use key::InstallKey;
+pub use text::{Blob, Body};
+pub use time::Timestamp;

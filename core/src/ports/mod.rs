@@ -1,0 +1,13 @@
+//! What the core needs from the world. The documentation of each method is its contract.
+
+mod chat;
+mod harness;
+mod session;
+mod store;
+mod workspace;
+
+pub use chat::*;
+pub use harness::*;
+pub use session::*;
+pub use store::*;
+pub use workspace::*;

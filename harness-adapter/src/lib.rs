@@ -1,0 +1,1 @@
+//! DeepSeek Harness and ACP agents for larkrein, and their workspaces.

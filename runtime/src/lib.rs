@@ -1,0 +1,1 @@
+//! The larkrein loop that commits and then acts, for any adapters.

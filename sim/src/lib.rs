@@ -1,0 +1,1 @@
+//! A strict stand-in for Feishu, with a scripted model and a scripted ACP agent.

@@ -1,0 +1,1 @@
+//! Feishu and Lark for larkrein: the long connection and REST calls.

@@ -1,0 +1,3 @@
+//! Test and release gates of larkrein.
+
+fn main() {}
