@@ -1,1 +1,3 @@
 //! DeepSeek Harness and ACP agents for larkrein, and their workspaces.
+
+mod child;
