@@ -1,1 +1,3 @@
 //! A strict stand-in for Feishu, with a scripted model and a scripted ACP agent.
+
+pub mod peers;

@@ -1,3 +1,41 @@
 //! Test and release gates of larkrein.
 
-fn main() {}
+mod lint;
+mod peers;
+mod purity;
+mod shell;
+
+use std::process::ExitCode;
+
+use shell::{Result, cargo, run};
+
+const USAGE: &str = "usage: cargo xtask <command>
+
+  peers  install the real programs that the tests drive, into $LARKREIN_PEERS or .peers
+  test   run every test, including those that need the peers
+  lint   check formatting, lints and types, in Rust and JavaScript
+  ci     test, then lint";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.join(" ").as_str() {
+        "peers" => peers::install(),
+        "test" => test(),
+        "lint" => lint::all(),
+        "ci" => test().and_then(|()| lint::all()),
+        _ => Err(USAGE.into()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn test() -> Result {
+    peers::install()?;
+    purity::check()?;
+    run(&mut cargo("test --workspace --locked --no-fail-fast -- --include-ignored"))
+}

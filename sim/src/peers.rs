@@ -1,0 +1,42 @@
+//! Finds the real programs that `cargo xtask peers` installs for the tests.
+//!
+//! They live in the folder that `LARKREIN_PEERS` names, or in `.peers` at the top of the
+//! repository. Each function panics, with the fix, when its peer is missing.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+/// The `dsh` program of this PyPI version, such as `0.2.1rc2`.
+pub fn dsh(version: &str) -> PathBuf {
+    installed(folder().join(format!("dsh-{version}/bin/dsh")))
+}
+
+/// The `opencode` program.
+pub fn opencode() -> PathBuf {
+    let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
+    let cpu = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
+    installed(node_modules().join(format!("opencode-{os}-{cpu}/bin/opencode")))
+}
+
+/// The folder of npm packages, fit for `NODE_PATH`.
+pub fn node_modules() -> PathBuf {
+    installed(folder().join("node/node_modules"))
+}
+
+/// The `chromium` on `PATH`.
+pub fn chromium() -> PathBuf {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|folder| folder.join("chromium"))
+        .find(|program| program.is_file())
+        .expect("chromium is not on PATH: run `cargo xtask peers`")
+}
+
+fn folder() -> PathBuf {
+    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("");
+    repository.join(env::var_os("LARKREIN_PEERS").unwrap_or_else(|| ".peers".into()))
+}
+
+fn installed(path: PathBuf) -> PathBuf {
+    assert!(path.exists(), "{} is missing: run `cargo xtask peers`", path.display());
+    path
+}

@@ -1,0 +1,8 @@
+//! Formatting, lints and types.
+
+use crate::shell::{Result, cargo, run};
+
+pub(crate) fn all() -> Result {
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --workspace --all-targets --locked -- -D warnings"))
+}
