@@ -1,3 +1,7 @@
 //! A strict stand-in for Feishu, with a scripted model and a scripted ACP agent.
 
 pub mod peers;
+
+mod model;
+
+pub use model::{ModelGate, ModelRequest, ModelStep, ScriptedModel};
