@@ -6,3 +6,10 @@ pub mod peers;
 mod model;
 
 pub use model::{ModelGate, ModelRequest, ModelStep, ScriptedModel};
+
+mod dsh_rig;
+pub mod dsh_steps;
+mod dsh_web;
+
+pub use dsh_rig::DshRig;
+pub use dsh_web::DshWeb;

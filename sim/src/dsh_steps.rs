@@ -1,0 +1,43 @@
+//! Steps for a [`ScriptedModel`](crate::ScriptedModel) that call dsh's own tools.
+
+use serde_json::json;
+
+use crate::ModelStep;
+
+/// Runs a shell command, which needs no approval.
+pub fn bash(command: &str) -> ModelStep {
+    ModelStep::call("bash", json!({"command": command, "description": "Run it"}))
+}
+
+/// Asks for an approval to run a shell command.
+pub fn approval(command: &str) -> ModelStep {
+    let arguments = json!({
+        "command": command,
+        "description": "Run it",
+        "sandbox_permissions": "danger-full-access",
+        "justification": "It needs wider access.",
+    });
+    ModelStep::call("bash", arguments)
+}
+
+/// Puts one question with a single choice.
+pub fn question(text: &str, labels: &[&str]) -> ModelStep {
+    let options: Vec<_> = labels.iter().map(|label| json!({"label": label})).collect();
+    let questions = json!([{"id": "only", "question": text, "options": options}]);
+    ModelStep::call("ask_user_question", json!({"questions": questions}))
+}
+
+/// Starts a subagent, whose `prompt` may hold a marker of its own. The next step ends this turn,
+/// and the one after it serves the turn that dsh starts once the subagent has finished.
+pub fn subagent(prompt: &str) -> ModelStep {
+    ModelStep::call("subagent", json!({"description": "Help out", "prompt": prompt}))
+}
+
+/// A tool call that runs until it is cancelled or its workspace is removed.
+pub fn endless() -> ModelStep {
+    let command = r#"while [ -d "$PWD" ]; do sleep 0.2; done"#;
+    ModelStep::call(
+        "bash",
+        json!({"command": command, "description": "Wait", "timeoutMs": 600_000}),
+    )
+}
