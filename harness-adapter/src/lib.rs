@@ -1,8 +1,12 @@
 //! DeepSeek Harness and ACP agents for larkrein, and their workspaces.
 
+mod acp;
 mod child;
 mod dsh;
 
+#[doc(hidden)]
+pub use acp::fuzzing as acp_fuzzing;
+pub use acp::{Acp, AcpSettings};
 #[doc(hidden)]
 pub use dsh::fuzzing;
 pub use dsh::{Dsh, DshSettings, DshSettingsError};

@@ -1,5 +1,6 @@
 //! A strict stand-in for Feishu, with a scripted model and a scripted ACP agent.
 
+pub mod agent;
 pub mod feishu;
 pub mod peers;
 

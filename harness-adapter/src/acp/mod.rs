@@ -1,0 +1,206 @@
+//! Agents that speak the Agent Client Protocol (version 1) on their standard input and output.
+//!
+//! One process serves every session. All that is known about it lives in one `State`, which
+//! changes only in short synchronous steps, so events leave in the order of the agent's lines.
+//!
+//! The wire is read as loose JSON rather than through the protocol's own crate: agents add and
+//! omit fields freely, and a permission request that failed to parse would hang a turn.
+
+mod calls;
+mod ending;
+mod hub;
+mod opencode;
+mod options;
+mod process;
+mod rpc;
+mod session;
+mod state;
+mod tool;
+mod turn;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use larkrein_core::ports::{
+    AgentCommand, AgentEvent, Catalogue, Follow, Harness, HarnessError, ModelChoice, Outlet,
+    Prompt, PromptPart, Response, SessionInfo, SessionRef, Trouble,
+};
+use larkrein_core::{RequestId, SessionId};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use hub::Hub;
+use process::Process;
+use state::State;
+
+/// Agents announce their commands a moment after a session opens, or never.
+const COMMANDS_WAIT: Duration = Duration::from_secs(3);
+
+const UNREACHABLE: HarnessError = HarnessError::Unavailable(Trouble::Unreachable);
+
+/// How to run an ACP agent.
+#[derive(Clone)]
+pub struct AcpSettings {
+    /// The program and its arguments, such as `["opencode", "acp"]`.
+    pub command: Vec<String>,
+    /// Variables added to the environment that it inherits.
+    pub env: BTreeMap<String, String>,
+    /// Variables that it must not inherit, besides the Feishu credentials.
+    pub hidden_env: Vec<String>,
+    /// The agent's id of the mode for every session. By default, one in which it asks first.
+    /// A session that cannot be put in this mode takes no prompt.
+    pub mode: Option<String>,
+    /// How long the agent may take to start, or to answer any call but a prompt.
+    pub call_timeout: Duration,
+    /// How long the agent may go on with a cancelled turn. After that its process is ended, as
+    /// soon as no other session is using it.
+    pub cancel_timeout: Duration,
+}
+
+impl Default for AcpSettings {
+    fn default() -> Self {
+        Self {
+            command: Vec::new(),
+            env: BTreeMap::new(),
+            hidden_env: Vec::new(),
+            mode: None,
+            call_timeout: Duration::from_secs(90),
+            cancel_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+/// A [`Harness`] for one ACP agent. Its process starts with the first call that needs it, again
+/// after it died, and never outlives this value.
+pub struct Acp {
+    settings: AcpSettings,
+    hub: Arc<Hub>,
+    process: tokio::sync::Mutex<Option<Process>>,
+}
+
+impl Acp {
+    /// Starts nothing yet.
+    pub fn new(settings: AcpSettings) -> Self {
+        let hub = Arc::new(Hub::new(State::new(fastrand::u64(..))));
+        Self { settings, hub, process: tokio::sync::Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl Harness for Acp {
+    async fn run(&self, outlet: Arc<dyn Outlet>) {
+        outlet.report(AgentEvent::Link(self.hub.with(|state| state.link()))).await;
+        loop {
+            outlet.report(self.hub.until(|state| state.outbox.pop_front()).await).await;
+        }
+    }
+
+    async fn create(&self, workspace: &Path) -> Result<SessionId, HarnessError> {
+        self.start().await?;
+        let id = self.new_conversation(workspace, None).await?;
+        self.set_mode(&id).await?;
+        Ok(id)
+    }
+
+    async fn follow(&self, session: &SessionRef, follow: Follow) -> Result<(), HarnessError> {
+        self.hub.with(|state| state.follow(session, &follow))
+    }
+
+    async fn unfollow(&self, session: &SessionId) {
+        self.hub.with(|state| state.unfollow(session));
+        self.close(session).await;
+    }
+
+    async fn prompt(&self, session: &SessionRef, prompt: &Prompt) -> Result<(), HarnessError> {
+        if self.hub.with(|state| state.is_running(&session.id)) {
+            return Err(if prompt.steer { HarnessError::Unsupported } else { refused("BUSY") });
+        }
+        // Updates name no turn, so those of a cancelled one must end before the next begins.
+        let wound_down = self.hub.until(|state| (!state.is_stopping(&session.id)).then_some(()));
+        timeout(self.settings.cancel_timeout * 2, wound_down).await.map_err(|_| UNREACHABLE)?;
+
+        let is_image = |part: &PromptPart| matches!(part, PromptPart::Image { .. });
+        if !self.start().await?.images && prompt.parts.iter().any(is_image) {
+            return Err(HarnessError::NoImages);
+        }
+        let _held = self.open(session).await?;
+        self.set_mode(&session.id).await?;
+        let blocks = prompt.parts.iter().map(content_block).collect();
+        self.hub.with(|state| state.start_turn(&session.id, prompt, blocks))
+    }
+
+    async fn cancel(&self, session: &SessionId) -> Result<(), HarnessError> {
+        self.hub.with(|state| state.cancel(session));
+        Ok(())
+    }
+
+    async fn respond(
+        &self,
+        session: &SessionId,
+        request: &RequestId,
+        response: &Response,
+    ) -> Result<(), HarnessError> {
+        let allow = match response {
+            Response::Allow => true,
+            Response::Reject => false,
+            Response::Answers(_) => return Err(HarnessError::Unsupported),
+        };
+        self.hub.with(|state| state.in_turn(session, |turn, out| turn.decide(request, allow, out)));
+        Ok(())
+    }
+
+    async fn sessions(&self) -> Result<Vec<SessionInfo>, HarnessError> {
+        self.list().await
+    }
+
+    async fn models(&self, session: &SessionRef) -> Result<Catalogue, HarnessError> {
+        let _held = self.open(session).await?;
+        self.options(&session.id)?.catalogue().ok_or(HarnessError::Unsupported)
+    }
+
+    async fn select_model(
+        &self,
+        session: &SessionRef,
+        choice: &ModelChoice,
+    ) -> Result<(), HarnessError> {
+        let _held = self.open(session).await?;
+        self.set_model(&session.id, choice).await
+    }
+
+    async fn commands(&self, session: &SessionRef) -> Result<Vec<AgentCommand>, HarnessError> {
+        drop(self.open(session).await?);
+        let announced = self.hub.until(|state| state.sessions.get(&session.id)?.commands.clone());
+        let names = timeout(COMMANDS_WAIT, announced).await.unwrap_or_default();
+        Ok(names.into_iter().map(|name| AgentCommand { name, as_prompt: true }).collect())
+    }
+
+    async fn shutdown(&self) {
+        self.hub.with(State::shut_down);
+        if let Some(process) = self.process.lock().await.take() {
+            process.ended().await;
+        }
+    }
+}
+
+fn content_block(part: &PromptPart) -> Value {
+    match part {
+        PromptPart::Text(text) => json!({"type": "text", "text": text}),
+        PromptPart::Image { media_type, bytes } => {
+            json!({"type": "image", "mimeType": media_type, "data": BASE64_STANDARD.encode(bytes)})
+        }
+    }
+}
+
+fn refused(code: &str) -> HarnessError {
+    HarnessError::Refused(code.to_owned())
+}
+
+/// The entry point of the fuzz target.
+#[doc(hidden)]
+pub mod fuzzing {
+    pub use super::state::translate;
+}
