@@ -1,32 +1,25 @@
-//! The calls that we make and wait for: starting the agent, and opening, setting up and listing
-//! its sessions.
+//! The calls that we make and wait for: starting the agent, and opening and setting up its sessions.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use larkrein_core::ports::{
-    AgentEvent, HarnessError, ModelChoice, SessionInfo, SessionRef, Trouble,
-};
-use larkrein_core::{SessionId, Timestamp};
+use larkrein_core::SessionId;
+use larkrein_core::ports::{AgentEvent, HarnessError, ModelChoice, SessionRef, Trouble};
 use serde_json::{Value, json};
 use tokio::sync::{OwnedMutexGuard, oneshot};
 use tokio::time::timeout;
 
 use super::options::{Change, Options};
 use super::process::Process;
-use super::rpc::{Abilities, Reply, items, text};
-use super::session::{Session, read_title};
+use super::rpc::{Abilities, Reply};
+use super::session::Session;
 use super::state::State;
 use super::{Acp, UNREACHABLE, ending, refused};
 
-/// Agents list their newest sessions first; older ones than fit in this many pages are left out.
-const MAX_LIST_PAGES: usize = 10;
-
-type Called<T> = Result<T, HarnessError>;
+pub(super) type Called<T> = Result<T, HarnessError>;
 
 impl Acp {
     /// Makes a call, and runs `apply` on its result before the agent's next line is read.
-    async fn call<T: Send + 'static>(
+    pub(super) async fn call<T: Send + 'static>(
         &self,
         method: &str,
         params: Value,
@@ -216,69 +209,9 @@ impl Acp {
         });
         changed.await
     }
-
-    /// The agent's own list, and the sessions that we know: agents leave out those that are still
-    /// empty, and Qwen Code those in other folders than its own.
-    pub(super) async fn list(&self) -> Called<Vec<SessionInfo>> {
-        let mut found = BTreeMap::new();
-        let mut params = self.start().await?.list.then(|| json!({}));
-        for _ in 0..MAX_LIST_PAGES {
-            let Some(this_page) = params.take() else { break };
-            let page = self.call("session/list", this_page, |state, page| {
-                let listed = items(&page["sessions"]).iter().filter_map(|it| listed(state, it));
-                Ok((listed.collect::<Vec<_>>(), page["nextCursor"].as_str().map(str::to_owned)))
-            });
-            let (sessions, next) = page.await?;
-            found.extend(sessions.into_iter().map(|info| (info.id.clone(), info)));
-            params = next.map(|cursor| json!({"cursor": cursor}));
-        }
-        self.hub.with(|state| {
-            for (id, session) in &state.sessions {
-                let info = found.entry(id.clone()).or_insert_with(|| SessionInfo {
-                    updated_at: session.updated_at,
-                    ..info(id.clone(), session.workspace.clone())
-                });
-                info.title = session.title.clone().or(info.title.take());
-                info.running = session.turn.is_some();
-            }
-        });
-        let mut sessions: Vec<_> = found.into_values().collect();
-        for info in &mut sessions {
-            if let Some(folder) = info.workspace.take().filter(|folder| folder.is_absolute()) {
-                info.workspace = tokio::fs::canonicalize(folder).await.ok();
-            }
-        }
-        Ok(sessions)
-    }
 }
 
 fn opening(workspace: &Path) -> Called<Value> {
     let cwd = workspace.to_str().ok_or_else(|| refused("FOLDER_NAME_NOT_UTF8"))?;
     Ok(json!({"cwd": cwd, "mcpServers": []}))
-}
-
-fn listed(state: &mut State, entry: &Value) -> Option<SessionInfo> {
-    let conversation = entry["sessionId"].as_str()?;
-    let id = state.owner(conversation).unwrap_or_else(|| conversation.into());
-    // opencode tells its titles in no other way.
-    state.in_session(&id, |session, out| session.retitle(&entry["title"], out));
-    let updated_at = text(&entry["updatedAt"]).parse::<jiff::Timestamp>().unwrap_or_default();
-    Some(SessionInfo {
-        title: read_title(&entry["title"]),
-        updated_at: Timestamp::from_millis(updated_at.as_millisecond().try_into().unwrap_or(0)),
-        archived: entry["archived"] == true,
-        ..info(id, text(&entry["cwd"]).into())
-    })
-}
-
-fn info(id: SessionId, workspace: PathBuf) -> SessionInfo {
-    SessionInfo {
-        id,
-        workspace: Some(workspace),
-        title: None,
-        updated_at: Timestamp::default(),
-        running: false,
-        archived: false,
-        subagent: false,
-    }
 }

@@ -9,6 +9,7 @@
 mod calls;
 mod ending;
 mod hub;
+mod listing;
 mod opencode;
 mod options;
 mod process;
@@ -19,7 +20,7 @@ mod tool;
 mod turn;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,6 +55,8 @@ pub struct AcpSettings {
     /// The agent's id of the mode for every session. By default, one in which it asks first.
     /// A session that cannot be put in this mode takes no prompt.
     pub mode: Option<String>,
+    /// Folders whose sessions are listed even before one is in use, for agents that list by folder.
+    pub workspaces: Vec<PathBuf>,
     /// How long the agent may take to start, or to answer any call but a prompt.
     pub call_timeout: Duration,
     /// How long the agent may go on with a cancelled turn. After that its process is ended, as
@@ -68,6 +71,7 @@ impl Default for AcpSettings {
             env: BTreeMap::new(),
             hidden_env: Vec::new(),
             mode: None,
+            workspaces: Vec::new(),
             call_timeout: Duration::from_secs(90),
             cancel_timeout: Duration::from_secs(10),
         }

@@ -16,7 +16,7 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
 }
 
-/// `opencode acp` with all its files under `home` and no permission rules. Its models are
+/// `opencode acp` with all its files under `home`, which exists, and no permission rules. Its models are
 /// `scripted/first`, the default, and `scripted/second`. Its shell tool is `bash`, which takes a
 /// `command` and a `description`. Panics if the peer is missing.
 pub fn opencode(model: &ScriptedModel, home: &Path) -> Launch {
@@ -50,5 +50,8 @@ pub fn opencode(model: &ScriptedModel, home: &Path) -> Launch {
     {
         env.insert(format!("OPENCODE_DISABLE_{feature}"), "1".to_owned());
     }
-    Launch { command: vec![peers::opencode().display().to_string(), "acp".to_owned()], env }
+    // opencode takes its own folder for a project, and leaves a file in that repository.
+    let program = peers::opencode().display().to_string();
+    let command = ["/bin/sh", "-c", r#"cd && exec "$0" acp"#, &program].map(String::from).into();
+    Launch { command, env }
 }

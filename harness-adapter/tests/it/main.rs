@@ -1,0 +1,7 @@
+//! The adapters against scripted and real agents, and the workspace against real folders.
+#![expect(clippy::unwrap_used, reason = "a test fails by panicking, also in its helpers")]
+
+mod acp_opencode;
+mod acp_scripted;
+mod contract;
+mod driver;
