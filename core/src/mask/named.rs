@@ -1,0 +1,223 @@
+//! Secrets that are known by the name before them: `password = "…"`, `X_SECRET=…`, `--token …`,
+//! `?token=…` and `Authorization: Bearer …`.
+//!
+//! The looser the form, the more the value must look like a secret, because `password: String` and
+//! `token = next_token` are ordinary code.
+
+use std::ops::Range;
+
+use super::shape::{
+    has_digit, is_inert, is_word, longest_alphanumeric_run, looks_random, mentions, run_len, runs,
+    sample,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// Chosen by a person, so it may be short and read as a word.
+    Password,
+    /// Made by a machine.
+    Key,
+    /// Often something harmless, such as a parser's token.
+    Token,
+    /// A secret only in an address's query.
+    Parameter,
+    /// An HTTP header whose value may start with a scheme.
+    Authorization,
+}
+
+/// How names end, ignoring letter case, `-` and `_`.
+const ENDINGS: [(&str, Kind); 5] = [
+    ("password passwd passphrase pwd", Kind::Password),
+    (
+        "secret apikey appkey accesskey secretkey privatekey accountkey masterkey signingkey \
+         encryptkey encryptionkey secretkeybase clientkeydata",
+        Kind::Key,
+    ),
+    ("token credential", Kind::Token),
+    ("authorization", Kind::Authorization),
+    ("key sig signature ticket", Kind::Parameter),
+];
+
+const CHINESE_NAMES: [(&str, Kind); 5] = [
+    ("密码", Kind::Password),
+    ("口令", Kind::Password),
+    ("密钥", Kind::Key),
+    ("秘钥", Kind::Key),
+    ("令牌", Kind::Token),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    /// In quotes, in an environment variable, in a query or after `--name=`: certainly a value.
+    Value,
+    /// After `--name` and a space, where prose and commands may stand too.
+    Argument,
+    /// After `=` or `:`, where code has its variables and types.
+    Expression,
+}
+
+pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
+    let bytes = text.as_bytes();
+    let endings: Vec<(&str, Kind)> = (ENDINGS.iter())
+        .flat_map(|&(endings, kind)| endings.split(' ').map(move |ending| (ending, kind)))
+        .collect();
+    let mut covered = 0;
+    for name in runs(bytes, is_word) {
+        if name.start >= covered
+            && let Some(value) = value_of(text, name, &endings)
+        {
+            covered = value.end;
+            found.push(value);
+        }
+    }
+    for (name, kind) in CHINESE_NAMES {
+        found.extend(text.match_indices(name).filter_map(|(at, _)| {
+            let after = text.split_at(at + name.len()).1;
+            let rest = after
+                .strip_prefix(['是', '为'])
+                .map(|rest| spaces(rest.trim_start_matches([':', '：'])));
+            secret(text, rest.or_else(|| past_separator(after))?, kind, Form::Expression)
+        }));
+    }
+}
+
+fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<Range<usize>> {
+    let (before, after) = text.split_at(span.end);
+    let (before, name) = before.split_at(span.start);
+    if name.eq_ignore_ascii_case("bearer") {
+        return secret(text, spaces(after.strip_prefix(' ')?), Kind::Authorization, Form::Argument);
+    }
+    let is_flag = name.starts_with("--") && after.starts_with([' ', '=']);
+    let assigned = past_separator(after);
+    let rest = assigned.or_else(|| is_flag.then(|| spaces(after)))?;
+    let kind = kind_of(name, endings)?;
+
+    let is_joined = after.starts_with('=');
+    let in_query = is_joined && before.ends_with(['?', '&']);
+    let is_variable = is_joined && !name.contains(|c: char| c.is_ascii_lowercase());
+    let form = match assigned {
+        None => Form::Argument,
+        Some(_) if in_query || is_variable || is_flag => Form::Value,
+        Some(_) => Form::Expression,
+    };
+    match kind {
+        Kind::Parameter if !in_query && !is_variable => None,
+        Kind::Authorization => {
+            let value = past_quote(rest).unwrap_or(rest);
+            let credentials =
+                ["Bearer ", "bearer ", "Basic ", "basic ", "Token ", "token ", "Bot "]
+                    .iter()
+                    .find_map(|scheme| value.strip_prefix(scheme));
+            secret(text, credentials.unwrap_or(rest), kind, Form::Argument)
+        }
+        _ => secret(text, rest, kind, form),
+    }
+}
+
+fn kind_of(name: &str, endings: &[(&str, Kind)]) -> Option<Kind> {
+    // `bypass` and `GIT_ASKPASS` are not passwords.
+    if name.ends_with("_PASS") || name == "SSHPASS" {
+        return Some(Kind::Password);
+    }
+    let letters =
+        || name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|b| b.to_ascii_lowercase());
+    let matches = |ending: &str| letters().take(ending.len()).eq(ending.bytes().rev());
+    endings.iter().find(|(ending, _)| matches(ending)).map(|&(_, kind)| kind)
+}
+
+/// What follows the `=` or `:` after a name, on the same line.
+fn past_separator(after: &str) -> Option<&str> {
+    // In a shell, `TOKEN= word` runs the word.
+    if after.starts_with("= ") || after.starts_with("=\t") {
+        return None;
+    }
+    let closed = past_quote(after).map_or(after, |rest| rest.strip_prefix(']').unwrap_or(rest));
+    let closed = spaces(closed.strip_prefix("**").unwrap_or(closed));
+    let rest = [":=", "=>", "=", ":", "："].iter().find_map(|sign| closed.strip_prefix(sign))?;
+    let typed = ["&str =", "&'static str =", "str =", "string =", "String ="]
+        .iter()
+        .find_map(|annotation| spaces(rest).strip_prefix(annotation));
+    (!rest.starts_with(['=', ':'])).then(|| spaces(typed.unwrap_or(rest)))
+}
+
+fn spaces(text: &str) -> &str {
+    text.trim_start_matches([' ', '\t'])
+}
+
+fn past_quote(text: &str) -> Option<&str> {
+    text.strip_prefix("\\\"").or_else(|| text.strip_prefix(['"', '\'', '“', '”']))
+}
+
+/// The span of the value that `rest`, a tail of `text`, starts with, if it looks like a secret.
+fn secret(text: &str, rest: &str, kind: Kind, form: Form) -> Option<Range<usize>> {
+    let quoted = past_quote(rest);
+    // Backticks mark code in an answer, but run it in a shell, so they vouch for nothing.
+    let in_backticks = rest.strip_prefix('`');
+    let form = if in_backticks.is_some() { Form::Expression } else { form };
+    let rest = quoted.or(in_backticks).unwrap_or(rest).as_bytes();
+    let allowed = |byte: u8| is_inert(byte) && (quoted.is_some() || byte != b',');
+
+    let value = sample(rest, allowed);
+    let next = rest.get(value.len()).copied().unwrap_or(b'\n');
+    let is_sentence = quoted.is_some() && next == b' ';
+    let is_code = quoted.is_none() && b"([{<".contains(&next);
+    let value = if quoted.is_some() { value } else { without_punctuation(value) };
+    let form = if quoted.is_some() && !is_sentence { Form::Value } else { form };
+    let is_secret = !is_code
+        && looks_secret(value, kind, form)
+        && (looks_random(value) || in_backticks.is_none())
+        && !is_placeholder(value)
+        && !is_reference(value);
+    is_secret.then(|| {
+        let start = text.len() - rest.len();
+        let whole = &rest[..run_len(rest, allowed)];
+        start..start + if quoted.is_some() { whole } else { without_punctuation(whole) }.len()
+    })
+}
+
+fn without_punctuation(value: &[u8]) -> &[u8] {
+    &value[..value.iter().rposition(|byte| !b".:?".contains(byte)).map_or(0, |last| last + 1)]
+}
+
+fn looks_secret(value: &[u8], kind: Kind, form: Form) -> bool {
+    let is_random = value.len() >= 16 && looks_random(value);
+    let unbroken = longest_alphanumeric_run(value);
+    let is_mixed = has_digit(value) && value.iter().any(u8::is_ascii_alphabetic);
+    is_random
+        || match (kind, form) {
+            (Kind::Password, Form::Value) => value.len() >= 4,
+            (Kind::Password, Form::Argument) => value.len() >= 4 && has_digit(value),
+            (Kind::Password, Form::Expression) => {
+                value.len() >= 6 && has_digit(value) && !value.iter().any(|b| b"._:".contains(b))
+            }
+            (Kind::Key, Form::Value) => value.len() >= 6 && (has_digit(value) || unbroken >= 12),
+            (Kind::Key | Kind::Token | Kind::Authorization, Form::Value | Form::Argument) => {
+                (value.len() >= 8 && is_mixed) || unbroken >= 24
+            }
+            (Kind::Key | Kind::Token | Kind::Authorization, Form::Expression) => {
+                is_mixed && unbroken >= 16 && !value.iter().any(u8::is_ascii_uppercase)
+            }
+            (Kind::Parameter, _) => false,
+        }
+}
+
+/// Whether `value` stands in for a secret in an example.
+pub(super) fn is_placeholder(value: &[u8]) -> bool {
+    let words = "password passwd pass pwd secret token true false null none";
+    let is_word = words.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes()));
+    let is_variable_name = value.contains(&b'_')
+        && value.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
+    let hints = "your example changeme change-me change_me placeholder redacted xxx *** ...";
+    is_word
+        || is_variable_name
+        || !value.iter().any(u8::is_ascii_alphanumeric)
+        || (mentions(value, hints) && !looks_random(value))
+}
+
+/// Whether `value` is an option, a comment, a path or an address, which say what a command does.
+fn is_reference(value: &[u8]) -> bool {
+    let is_path = value.starts_with(b"/") && (value.contains(&b'.') || !looks_random(value));
+    is_path
+        || value.first().is_some_and(|byte| b"-#.~@%!*".contains(byte))
+        || mentions(value, "://")
+}
