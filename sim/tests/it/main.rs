@@ -1,0 +1,3 @@
+//! Tests of the stand-ins, from outside.
+
+mod feishu;
