@@ -1,1 +1,39 @@
 //! Durable state for larkrein, on sled.
+//!
+//! [`SledStore`] keeps these in the state folder:
+//!
+//! | Path | Holds |
+//! |---|---|
+//! | `store.lock` | The id of the process that has the store open |
+//! | `store/format` | The version of this layout |
+//! | `store/key` | The install key |
+//! | `store/commits` | A copy of the commit counter, which shows up a rollback |
+//! | `store/sled/` | The rows |
+//! | `store/bodies/` | One file for each body, because sled never erases what it held |
+//! | `audit/` | The audit trail, as numbered JSON Lines files |
+
+mod audit;
+mod batch;
+mod bodies;
+mod database;
+mod disk;
+mod fault;
+mod layout;
+mod memory;
+mod record;
+mod sled_store;
+
+pub use audit::read_audit;
+pub use memory::MemoryStore;
+pub use sled_store::{SledStore, read_stored};
+
+#[doc(hidden)]
+pub mod fuzzing {
+    /// Decodes `bytes` as each kind of stored record. Panics if one encodes differently again.
+    pub fn stored_record(bytes: &[u8]) {
+        use crate::record::{Record, Seal};
+
+        assert!(Record::decode(bytes).is_none_or(|record| record.encode() == bytes));
+        assert!(Seal::decode(bytes).is_none_or(|seal| seal.encode() == bytes));
+    }
+}

@@ -1,0 +1,11 @@
+//! The stores, driven through their public interface.
+
+#![cfg(test)]
+
+mod audit;
+mod contract;
+mod crash;
+mod damage;
+mod files;
+mod full_disk;
+mod support;

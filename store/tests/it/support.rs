@@ -1,0 +1,79 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use larkrein_core::Timestamp;
+use larkrein_core::ports::{AuditRecord, BodyWrite, Row, Store, Write};
+use larkrein_store::SledStore;
+use tempfile::TempDir;
+
+const CHILD_STATE: &str = "LARKREIN_TEST_STATE";
+
+pub(crate) fn fresh() -> (TempDir, SledStore) {
+    let state = TempDir::new().unwrap();
+    let store = SledStore::open(state.path()).unwrap();
+    (state, store)
+}
+
+pub(crate) fn put(key: &str, value: &str, body: BodyWrite) -> Write {
+    Write::Put { key: key.into(), value: value.into(), body }
+}
+
+pub(crate) fn set(body: &str) -> BodyWrite {
+    BodyWrite::Set(body.as_bytes().to_vec().into())
+}
+
+pub(crate) fn row(key: &str, value: &str, body: Option<&str>) -> Row {
+    let body = body.map(|body| body.as_bytes().to_vec().into());
+    Row { key: key.into(), value: value.into(), body }
+}
+
+pub(crate) fn record(number: u64) -> AuditRecord {
+    AuditRecord {
+        at: Timestamp::from_millis(number),
+        operation: "message".into(),
+        outcome: "accepted".into(),
+        subject: "0123456789abcdef".into(),
+        actor: None,
+        count: Some(number),
+    }
+}
+
+pub(crate) async fn rows(store: &dyn Store) -> Vec<Row> {
+    store.load().await.unwrap().rows
+}
+
+pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+pub(crate) fn wait_until(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !condition() {
+        assert!(Instant::now() < deadline, "the condition never came true");
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// The running test again, in a process of its own started through `wrapper`.
+pub(crate) fn child(wrapper: &[&str], state: &Path) -> Command {
+    let mut command = Command::new("env");
+    command.args(wrapper).arg(env::current_exe().unwrap()).env(CHILD_STATE, state);
+    command.arg(thread::current().name().unwrap());
+    command.args(["--exact", "--include-ignored", "--nocapture", "--quiet"]);
+    command
+}
+
+/// The state folder that this process was given, if it is such a child.
+pub(crate) fn child_state() -> Option<PathBuf> {
+    env::var_os(CHILD_STATE).map(PathBuf::from)
+}
+
+/// Runs a child to its end. It must pass, and show no panic on the way.
+pub(crate) fn passes(mut child: Command) {
+    let output = child.output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    assert!(String::from_utf8_lossy(&output.stdout).contains(" 1 passed"), "{output:?}");
+}
