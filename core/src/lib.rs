@@ -1,15 +1,32 @@
 //! Every decision of larkrein, with no I/O, clock or randomness.
+//!
+//! A [`Bridge`] takes one [`Input`] at a time and answers with a [`Step`]: writes to commit, and
+//! effects to run once they are on disk. The [`ports`] say what it needs from the world.
 
+mod approval;
+mod bridge;
+mod chat;
 pub mod command;
+mod delivery;
 mod ids;
 mod key;
+mod machine;
 pub mod markdown;
 pub mod mask;
 pub mod ports;
+mod render;
+mod settings;
+mod task;
 mod text;
 mod time;
+mod wording;
 
+pub use bridge::{Bridge, Status};
 pub use ids::*;
 pub use key::InstallKey;
+pub use machine::{Call, Effect, Event, Input, Ports, Receipt, Reply, Step, UnreadableRow};
+pub use settings::{
+    Access, CardSettings, DeliverySettings, Language, ProgressDetail, Retention, Settings,
+};
 pub use text::{Blob, Body};
 pub use time::Timestamp;

@@ -183,7 +183,7 @@ fn word_argument(rest: &str) -> Body {
     folded(rest).trim_end_matches(|c| is_blank(c) || is_sentence_end(c)).into()
 }
 
-fn path_argument(rest: &str) -> Body {
+pub(crate) fn path_argument(rest: &str) -> Body {
     let quotes = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’'), ('「', '」')];
     let unquoted = quotes.iter().find_map(|&(open, close)| {
         rest.strip_prefix(open)?.strip_suffix(close).filter(|inner| !inner.contains(close))

@@ -225,7 +225,7 @@ pub struct Model {
 }
 
 /// A model and how hard it thinks.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelChoice {
     /// As in [`Model::provider`].
     pub provider: String,

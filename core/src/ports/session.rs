@@ -207,7 +207,8 @@ pub struct Question {
 }
 
 /// A person's answer to a [`Request`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Response {
     /// Run this one call, once.
     Allow,
@@ -218,7 +219,7 @@ pub enum Response {
 }
 
 /// The answer to one question.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Answer {
     /// Indexes into [`Question::options`].
     pub chosen: Vec<usize>,

@@ -1,0 +1,144 @@
+//! The approval card: a task's pending requests, each whole, as plain text, with its own buttons.
+
+use super::row::{Display, Pending, Verdict, Wording};
+use crate::delivery::{Address, Cx};
+use crate::machine::{Env, RequestNo};
+use crate::markdown::{encoded_len, split_plain};
+use crate::ports::{Ask, Outcome};
+use crate::render::{Block, Button, Card, Style, TEXT_BUDGET_BYTES, Tone, Verb};
+
+/// What the text of a card's requests may take of it; their buttons take the rest.
+const CARD_BUDGET_BYTES: usize = 15_000;
+const WAITING_SHOWN: usize = 4;
+const SETTLED_SHOWN: usize = 3;
+const MOST_PARTS: usize = 10;
+
+pub(super) type Entry<'a> = (RequestNo, &'a Pending, &'a Wording);
+
+/// The reason and action as the owner reads them.
+fn readable(env: &Env, reason: &str, action: &str) -> (String, String) {
+    let action = if env.settings.cards.show_commands { action } else { "" };
+    (visible(&env.mask(reason)), visible(&env.mask(action)))
+}
+
+/// Spells out characters that could hide or reorder part of a command.
+fn visible(text: &str) -> String {
+    let hidden = |c: char| {
+        (c.is_control() && !matches!(c, '\n' | '\t'))
+            || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+    };
+    let mut shown = String::with_capacity(text.len());
+    text.chars()
+        .for_each(|c| if hidden(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) });
+    shown
+}
+
+/// Sends ahead of the card whatever is too long to be on it.
+pub(super) fn present(cx: &mut Cx, to: &Address, reason: &str, action: &str) -> Display {
+    let (reason, action) = readable(&cx.env, reason, action);
+    if encoded_len(&reason) + encoded_len(&action) <= CARD_BUDGET_BYTES {
+        return Display::OnCard;
+    }
+    let whole = format!("{reason}\n\n{action}");
+    let parts = split_plain(whole.trim_start(), TEXT_BUDGET_BYTES - 200);
+    if parts.len() > MOST_PARTS {
+        return Display::TooLong;
+    }
+    for (index, part) in parts.iter().enumerate() {
+        cx.say(to, format!("{}\n{part}", cx.env.words.request_part(index + 1, parts.len())));
+    }
+    Display::Apart(parts.len())
+}
+
+pub(super) fn verdict_words(env: &Env, verdict: Verdict) -> String {
+    let words = env.words;
+    match verdict {
+        Verdict::Here(Outcome::Allowed) => words.allowed_here(),
+        Verdict::Here(Outcome::Rejected) => words.rejected_here(),
+        Verdict::Here(Outcome::Answered) => words.answered_here(),
+        Verdict::Elsewhere(Outcome::Allowed) => words.allowed_elsewhere(),
+        Verdict::Elsewhere(Outcome::Rejected) => words.rejected_elsewhere(),
+        Verdict::Elsewhere(Outcome::Answered) => words.answered_elsewhere(),
+        Verdict::Here(Outcome::Void) | Verdict::Elsewhere(Outcome::Void) => words.request_void(),
+        Verdict::Expired => words.request_expired(),
+    }
+}
+
+pub(super) fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Here(outcome) | Verdict::Elsewhere(outcome) => match outcome {
+            Outcome::Allowed | Outcome::Answered => Tone::Green,
+            Outcome::Rejected => Tone::Red,
+            Outcome::Void => Tone::Grey,
+        },
+        Verdict::Expired => Tone::Grey,
+    }
+}
+
+pub(super) fn approval_card(env: &Env, entries: &[Entry]) -> Card {
+    let words = env.words;
+    let (settled, waiting): (Vec<&Entry>, Vec<_>) =
+        entries.iter().partition(|(_, row, _)| row.verdict.is_some());
+    let Some((_, first, _)) = entries.first() else { return Card::default() };
+    let card = match (waiting.is_empty(), first.verdict) {
+        (true, Some(verdict)) if settled.iter().all(|(_, row, _)| row.verdict == Some(verdict)) => {
+            Card::new(tone(verdict), verdict_words(env, verdict))
+        }
+        (true, _) => Card::new(Tone::Grey, words.requests_settled()),
+        (false, _) => Card::new(Tone::Orange, words.approval_needed()),
+    };
+    let mut card = card.subtitle(&first.asker.label);
+    for (_, row, wording) in settled.iter().skip(settled.len().saturating_sub(SETTLED_SHOWN)) {
+        let (Ask::Approval { tool, action, .. }, Some(verdict)) = (&wording.ask, row.verdict)
+        else {
+            continue;
+        };
+        let action =
+            if env.settings.cards.show_commands { env.excerpt(action, 80) } else { String::new() };
+        let line = format!(
+            "{} · {} {}",
+            verdict_words(env, verdict),
+            env.excerpt(tool, 40),
+            visible(&action)
+        );
+        card.push(Block::Text(line.trim_end().to_owned()));
+    }
+    let (mut shown, mut spent) = (0, 0);
+    for (number, row, wording) in waiting.iter().take(WAITING_SHOWN) {
+        let Ask::Approval { tool, reason, action } = &wording.ask else { continue };
+        let (reason, action) = match wording.display {
+            Display::OnCard => readable(env, reason, action),
+            Display::Apart(parts) => (words.request_apart(parts), String::new()),
+            Display::TooLong => (words.request_too_long(), String::new()),
+        };
+        spent += encoded_len(&reason) + encoded_len(&action);
+        if shown > 0 && spent > CARD_BUDGET_BYTES {
+            break;
+        }
+        shown += 1;
+        card.push(Block::Rule);
+        card.push(Block::Note(words.wants_tool(visible(&env.excerpt(tool, 60)))));
+        card.push(Block::Text(action));
+        card.push(Block::Note(reason));
+        if !env.settings.cards.show_commands {
+            card.push(Block::Note(words.commands_hidden()));
+        }
+        card.push(buttons(env, *number, row, wording));
+    }
+    if waiting.len() > shown {
+        card.push(Block::Note(words.more_requests(waiting.len() - shown)));
+    }
+    card
+}
+
+fn buttons(env: &Env, number: RequestNo, row: &Pending, wording: &Wording) -> Block {
+    let words = env.words;
+    if wording.response.is_some() {
+        return Block::Note(words.decision_on_its_way());
+    }
+    let allow = Button::new(words.allow(), Style::Primary, Verb::Allow.on(number.0));
+    let allow = Some(allow).filter(|_| wording.display != Display::TooLong);
+    let reject = Button::new(words.reject(), Style::Danger, Verb::Reject.on(number.0));
+    let web = row.asker.web_url.as_deref().map(|url| Button::link(words.open_web(), url));
+    Block::Buttons(allow.into_iter().chain([reject]).chain(web).collect())
+}

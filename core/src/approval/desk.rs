@@ -1,0 +1,434 @@
+//! The life of a request: asked, decided here or elsewhere, settled by the agent, or expired.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::Duration;
+
+use super::card::{self, Entry};
+use super::question;
+use super::row::{Asker, Display, Pending, Verdict, Wording};
+use crate::delivery::{Address, Alarm, Cx, Revision};
+use crate::machine::{
+    AgentOp, DeliveryId, Env, RequestNo, Returned, SessionNo, Table, Tag, TaskId, Timer,
+    UnreadableRow, Waiter,
+};
+use crate::ports::{Ask, Outcome, Request, Response, Row, Tap};
+use crate::render::{Action, Verb};
+use crate::{RequestId, SessionId, Timestamp, UserId};
+
+/// How long the agent has to confirm a decision before it is sent again.
+const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
+const SENDS_OF_A_DECISION: u32 = 3;
+/// A message written this long before the question cannot be its answer, whatever the clocks.
+const CLOCK_SKEW: Duration = Duration::from_secs(30);
+
+/// A request that the agent has reported since we last followed its session.
+struct Held {
+    session: SessionId,
+    request: RequestId,
+    sends: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Approvals {
+    rows: Table<Pending>,
+    by_request: BTreeMap<(SessionNo, Tag), RequestNo>,
+    /// The requests on each card that is still open.
+    cards: BTreeMap<DeliveryId, Vec<RequestNo>>,
+    waiting: BTreeSet<(SessionNo, RequestNo)>,
+    held: BTreeMap<RequestNo, Held>,
+}
+
+impl Approvals {
+    pub(crate) fn load(&mut self, row: &Row) -> Result<bool, UnreadableRow> {
+        self.rows.load(row)
+    }
+
+    pub(crate) fn recover(&mut self, cx: &mut Cx) {
+        let mut numbers = self.rows.ids_where(|_| true);
+        numbers.sort();
+        for number in numbers {
+            self.index(&mut cx.env, number);
+        }
+        // Their last update may not have arrived. A form is left alone: updating would clear it.
+        for card in self.cards.keys().copied().collect::<Vec<_>>() {
+            if self
+                .entries(card)
+                .iter()
+                .all(|(_, _, wording)| matches!(wording.ask, Ask::Approval { .. }))
+            {
+                self.draw(cx, card);
+            }
+        }
+    }
+
+    fn index(&mut self, env: &mut Env, number: RequestNo) {
+        let Some(row) = self.rows.get(&number) else { return };
+        self.by_request.insert((row.asker.session, row.request), number);
+        if row.finished_at.is_none() {
+            self.cards.entry(row.card).or_default().push(number);
+        }
+        if row.verdict.is_none() {
+            self.waiting.insert((row.asker.session, number));
+            env.timers
+                .set(Timer::Expire(number), row.asked_at + env.settings.retention.approvals_expire);
+            if !row.buzzed && !env.settings.cards.buzz_after.is_zero() {
+                env.timers.set(Timer::Buzz(number), row.asked_at + env.settings.cards.buzz_after);
+            }
+        }
+    }
+
+    pub(crate) fn finish_step(&mut self, env: &mut Env) {
+        self.evict(env, Timestamp::default());
+        self.rows.flush(&mut env.step.writes);
+    }
+
+    pub(crate) fn sweep(&mut self, env: &Env) {
+        self.evict(env, env.now - env.settings.retention.approvals_keep);
+    }
+
+    fn evict(&mut self, env: &Env, horizon: Timestamp) {
+        for (number, row) in self.rows.evict(horizon, env.settings.retention.approvals_cap) {
+            let key = (row.asker.session, row.request);
+            if self.by_request.get(&key) == Some(&number) {
+                self.by_request.remove(&key);
+            }
+        }
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.waiting.len()
+    }
+
+    fn waiting_in(&self, session: SessionNo) -> impl Iterator<Item = (RequestNo, &Pending)> {
+        let numbers = self.waiting.range((session, RequestNo(0))..=(session, RequestNo(u64::MAX)));
+        numbers.filter_map(|(_, number)| Some((*number, self.rows.get(number)?)))
+    }
+
+    pub(crate) fn holds_up(&self, session: SessionNo, task: TaskId) -> bool {
+        self.waiting_in(session).any(|(_, row)| row.asker.task == task)
+    }
+
+    pub(crate) fn asked(
+        &mut self,
+        cx: &mut Cx,
+        asker: Asker,
+        session: &SessionId,
+        workspace: &Path,
+        request: Request,
+    ) {
+        let tag = cx.env.tag(request.id.as_str());
+        let held = Held { session: session.clone(), request: request.id.clone(), sends: 0 };
+        let known = self
+            .by_request
+            .get(&(asker.session, tag))
+            .and_then(|number| Some((*number, self.rows.get(number)?)));
+        let expired = match known.map(|(number, row)| (number, row.verdict)) {
+            Some((number, None)) => {
+                self.held.insert(number, held);
+                return self.send_decision(cx, number);
+            }
+            known => matches!(known, Some((_, Some(Verdict::Expired)))),
+        };
+        let full = self.rows.unfinished() >= cx.env.settings.retention.approvals_cap;
+        if expired || full {
+            cx.env.call_agent(
+                Waiter::Nobody,
+                &asker.agent,
+                AgentOp::Respond(held.session, held.request, Response::Reject),
+            );
+            if !expired {
+                cx.outbox.alarm(&mut cx.env, &asker.to, Alarm::Full);
+            }
+            return;
+        }
+        let (display, shared) = match &request.ask {
+            Ask::Approval { reason, action, .. } => {
+                (card::present(cx, &asker.to, reason, action), self.card_of(&asker))
+            }
+            Ask::Questions(questions) => {
+                (question::present(cx, &asker.to, questions, workspace), None)
+            }
+        };
+        let (number, card) =
+            (cx.env.next_id(), shared.map_or_else(|| cx.env.next_id(), |(card, _)| card));
+        let buzzed = shared.is_some_and(|(_, buzzed)| buzzed);
+        let row = Pending {
+            asker,
+            request: tag,
+            card,
+            asked_at: cx.env.now,
+            buzzed,
+            verdict: None,
+            finished_at: None,
+        };
+        self.rows.put(number, row);
+        self.rows.put_body(
+            number,
+            Wording { ask: request.ask, display, typed: Vec::new(), response: None },
+        );
+        self.held.insert(number, held);
+        self.index(&mut cx.env, number);
+        cx.env.audit("approval", "asked", &number);
+        self.draw(cx, card);
+    }
+
+    /// The card on which the same task's approvals already wait, and whether it has buzzed.
+    fn card_of(&self, asker: &Asker) -> Option<(DeliveryId, bool)> {
+        let is_approval = |number| {
+            matches!(self.rows.body(&number), Some(Wording { ask: Ask::Approval { .. }, .. }))
+        };
+        let mut waiting = self.waiting_in(asker.session);
+        let (_, row) =
+            waiting.find(|(number, row)| row.asker.task == asker.task && is_approval(*number))?;
+        Some((row.card, row.buzzed))
+    }
+
+    pub(crate) fn settled(
+        &mut self,
+        cx: &mut Cx,
+        session: SessionNo,
+        request: &RequestId,
+        outcome: Outcome,
+    ) {
+        let Some(&number) = self.by_request.get(&(session, cx.env.tag(request.as_str()))) else {
+            return;
+        };
+        let chosen =
+            self.rows.body(&number).and_then(|wording| wording.response.as_ref()).map(|chosen| {
+                match chosen {
+                    Response::Allow => Outcome::Allowed,
+                    Response::Reject => Outcome::Rejected,
+                    Response::Answers(_) => Outcome::Answered,
+                }
+            });
+        let verdict = if chosen == Some(outcome) {
+            Verdict::Here(outcome)
+        } else {
+            Verdict::Elsewhere(outcome)
+        };
+        self.close(cx, number, verdict);
+    }
+
+    /// Nothing can be answered until the agent has said again what it still holds.
+    pub(crate) fn session_lost(&mut self, session: SessionNo) {
+        for number in self.waiting_in(session).map(|(number, _)| number).collect::<Vec<_>>() {
+            self.held.remove(&number);
+        }
+    }
+
+    /// Voids the session's requests that the agent no longer holds.
+    pub(crate) fn caught_up(&mut self, cx: &mut Cx, session: SessionNo) {
+        let gone = self
+            .waiting_in(session)
+            .map(|(number, _)| number)
+            .filter(|number| !self.held.contains_key(number));
+        for number in gone.collect::<Vec<_>>() {
+            self.close(cx, number, Verdict::Elsewhere(Outcome::Void));
+        }
+    }
+
+    pub(crate) fn task_ended(&mut self, cx: &mut Cx, session: SessionNo, task: TaskId) {
+        let its = self
+            .waiting_in(session)
+            .filter(|(_, row)| row.asker.task == task)
+            .map(|(number, _)| number);
+        for number in its.collect::<Vec<_>>() {
+            self.close(cx, number, Verdict::Elsewhere(Outcome::Void));
+        }
+    }
+
+    fn close(&mut self, cx: &mut Cx, number: RequestNo, verdict: Verdict) {
+        if self.rows.get(&number).is_none_or(|row| row.verdict.is_some()) {
+            return;
+        }
+        let row = self.rows.edit(&number).expect("checked above");
+        row.verdict = Some(verdict);
+        let card = row.card;
+        self.waiting.remove(&(row.asker.session, number));
+        self.held.remove(&number);
+        for timer in [Timer::Expire(number), Timer::Buzz(number), Timer::Respond(number)] {
+            cx.env.timers.clear(&timer);
+        }
+        let outcome = match verdict {
+            Verdict::Here(outcome) => format!("{outcome:?}_here"),
+            Verdict::Elsewhere(outcome) => format!("{outcome:?}_elsewhere"),
+            Verdict::Expired => "expired".to_owned(),
+        };
+        cx.env.audit("approval", &outcome.to_lowercase(), &number);
+        self.draw(cx, card);
+    }
+
+    fn entries(&self, card: DeliveryId) -> Vec<Entry<'_>> {
+        let numbers = self.cards.get(&card).into_iter().flatten();
+        numbers
+            .filter_map(|number| Some((*number, self.rows.get(number)?, self.rows.body(number)?)))
+            .collect()
+    }
+
+    fn draw(&mut self, cx: &mut Cx, id: DeliveryId) {
+        let entries = self.entries(id);
+        let Some(&first) = entries.first() else { return };
+        let card = match &first.2.ask {
+            Ask::Approval { .. } => card::approval_card(&cx.env, &entries),
+            Ask::Questions(questions) => question::question_card(&cx.env, first, questions),
+        };
+        let open = entries.iter().any(|(_, row, _)| row.verdict.is_none());
+        cx.show(
+            id,
+            &first.1.asker.to,
+            card,
+            if open { Revision::Important } else { Revision::Final },
+        );
+        if !open {
+            for number in self.cards.remove(&id).unwrap_or_default() {
+                self.rows
+                    .edit(&number)
+                    .into_iter()
+                    .for_each(|row| row.finished_at = Some(cx.env.now));
+            }
+        }
+    }
+
+    /// Returns the toast, as an error if the tap decided nothing.
+    pub(crate) fn tapped(
+        &mut self,
+        cx: &mut Cx,
+        card: DeliveryId,
+        action: Action,
+        tap: &Tap,
+    ) -> Result<String, String> {
+        let (number, words) = (RequestNo(action.target), cx.env.words);
+        let row = self
+            .rows
+            .get(&number)
+            .filter(|row| row.card == card)
+            .ok_or_else(|| words.tap_too_late())?;
+        if row.asker.owner != tap.user {
+            return Err(words.owner_only());
+        }
+        if let Some(verdict) = row.verdict {
+            return Err(words.already_settled(card::verdict_words(&cx.env, verdict)));
+        }
+        let wording = self.rows.body(&number).filter(|wording| wording.response.is_none());
+        let wording = wording.ok_or_else(|| words.already_decided())?;
+        let response = match (action.verb, &wording.ask) {
+            (Verb::Allow, Ask::Approval { .. }) => Response::Allow,
+            (Verb::Submit, Ask::Questions(questions)) => Response::Answers(
+                question::from_form(questions, &tap.form)
+                    .map_err(|which| words.answer_missing(which))?,
+            ),
+            (Verb::Reject, _) => Response::Reject,
+            _ => return Err(words.tap_too_late()),
+        };
+        self.decide(cx, number, response, &tap.user);
+        Ok(words.decision_taken())
+    }
+
+    /// Takes `text` as the answer to the question that waits for `sender` in the session, if any.
+    pub(crate) fn typed(
+        &mut self,
+        cx: &mut Cx,
+        session: SessionNo,
+        from: (&Address, &UserId, Timestamp),
+        text: &str,
+    ) -> bool {
+        let (to, sender, sent_at) = from;
+        let open_question = |(number, row): &(RequestNo, &Pending)| {
+            let wording = self.rows.body(number);
+            matches!(wording, Some(Wording { ask: Ask::Questions(_), response: None, .. }))
+                && row.asker.owner == *sender
+                && row.asker.to.place == to.place
+                && row.asked_at < sent_at + CLOCK_SKEW
+                && cx.outbox.is_out(row.card)
+        };
+        let Some((number, _)) = self.waiting_in(session).find(open_question) else { return false };
+        let Some(Wording { ask: Ask::Questions(questions), typed, display, .. }) =
+            self.rows.edit_body(&number)
+        else {
+            return false;
+        };
+        typed.extend(questions.get(typed.len()).map(|next| question::from_text(next, text)));
+        if let Some(next) = questions.get(typed.len()) {
+            let next =
+                cx.env.excerpt(&next.text, if *display == Display::TooLong { 80 } else { 300 });
+            cx.say(to, cx.env.words.next_question(typed.len() + 1, next));
+        } else {
+            let answers = std::mem::take(typed);
+            self.decide(cx, number, Response::Answers(answers), sender);
+            cx.say(to, cx.env.words.answer_taken());
+        }
+        true
+    }
+
+    fn decide(&mut self, cx: &mut Cx, number: RequestNo, response: Response, by: &UserId) {
+        let outcome = match response {
+            Response::Allow => "allow_chosen",
+            Response::Reject => "reject_chosen",
+            Response::Answers(_) => "answers_given",
+        };
+        cx.env.audit_by("approval", outcome, &number, by);
+        self.rows
+            .edit_body(&number)
+            .into_iter()
+            .for_each(|wording| wording.response = Some(response.clone()));
+        self.send_decision(cx, number);
+        // The agent usually confirms at once, and then one update shows the outcome.
+        if !self.held.contains_key(&number) {
+            self.redraw(cx, number);
+        }
+    }
+
+    fn redraw(&mut self, cx: &mut Cx, number: RequestNo) {
+        if let Some(row) = self.rows.get(&number) {
+            self.draw(cx, row.card);
+        }
+    }
+
+    /// Sends the stored decision, if there is one and the agent is known to hold the request.
+    pub(crate) fn send_decision(&mut self, cx: &mut Cx, number: RequestNo) {
+        let (Some(row), Some(held)) = (self.rows.get(&number), self.held.get_mut(&number)) else {
+            return;
+        };
+        let Some(response) = self.rows.body(&number).and_then(|wording| wording.response.clone())
+        else {
+            return;
+        };
+        if held.sends == SENDS_OF_A_DECISION {
+            held.sends = 0;
+            cx.say(&row.asker.to, cx.env.words.decision_lost());
+            self.rows.edit_body(&number).into_iter().for_each(|wording| wording.response = None);
+            return self.redraw(cx, number);
+        }
+        held.sends += 1;
+        let respond = AgentOp::Respond(held.session.clone(), held.request.clone(), response);
+        cx.env.call_agent(Waiter::Respond(number), &row.asker.agent, respond);
+    }
+
+    pub(crate) fn responded(&mut self, cx: &mut Cx, number: RequestNo, returned: &Returned) {
+        if self.held.contains_key(&number) {
+            cx.env.after(CONFIRM_WITHIN, Timer::Respond(number));
+        }
+        if returned.is_err() {
+            self.redraw(cx, number);
+        }
+    }
+
+    pub(crate) fn buzz_due(&mut self, cx: &mut Cx, number: RequestNo) {
+        let Some(row) = self.rows.get(&number).filter(|row| !row.buzzed) else { return };
+        if self.rows.body(&number).is_some_and(|wording| wording.response.is_none()) {
+            cx.outbox.buzz(&mut cx.env, row.card, &row.asker.owner);
+        }
+        for sharing in self.cards.get(&row.card).cloned().unwrap_or_default() {
+            self.rows.edit(&sharing).into_iter().for_each(|row| row.buzzed = true);
+        }
+    }
+
+    pub(crate) fn expire(&mut self, cx: &mut Cx, number: RequestNo) {
+        if let (Some(row), Some(held)) = (self.rows.get(&number), self.held.remove(&number)) {
+            let reject = AgentOp::Respond(held.session, held.request, Response::Reject);
+            cx.env.call_agent(Waiter::Nobody, &row.asker.agent, reject);
+        }
+        self.close(cx, number, Verdict::Expired);
+    }
+}

@@ -1,0 +1,185 @@
+//! Turns answers and files into messages that can be sent: reads, uploads and splits them.
+
+use super::lane::Errand;
+use super::outbox::Outbox;
+use super::row::{Draft, Letter, Parcel};
+use crate::machine::{ChatOp, DeliveryId, Env, Fault, FileOp, Returned, Value, Waiter};
+use crate::markdown;
+use crate::mask::is_credential_file;
+use crate::ports::{ChatError, FileError, MediaKind, WorkspaceFile};
+use crate::render::{Block, Card, TEXT_BUDGET_BYTES, base_name, picture_type};
+use crate::{Blob, ChatId};
+
+/// Feishu's limits, read as powers of ten to be safe.
+const PICTURE_LIMIT_BYTES: usize = 10_000_000;
+const FILE_LIMIT_BYTES: usize = 30_000_000;
+/// An answer in more parts than this reads better as a file.
+const MOST_PARTS: usize = 10;
+
+pub(super) enum Unpacking {
+    Reading,
+    /// `masked`: the file differs from the one on disk.
+    Uploading {
+        kind: MediaKind,
+        masked: bool,
+    },
+}
+
+pub(super) fn begin(env: &mut Env, letter: &Letter, waiter: Waiter) -> Unpacking {
+    let (workspace, typed, limit) = match letter {
+        Letter::Draft(draft) => {
+            let target =
+                draft.wanted.first().expect("a draft with no pictures to fetch is split at once");
+            (&draft.workspace, markdown::picture_path(target).into(), PICTURE_LIMIT_BYTES)
+        }
+        Letter::File { workspace, typed } => (workspace, typed.clone(), FILE_LIMIT_BYTES),
+        Letter::Document { name, text } => {
+            env.call_chat(
+                waiter,
+                ChatOp::Upload(MediaKind::File, name.clone(), text.as_bytes().to_vec().into()),
+            );
+            return Unpacking::Uploading { kind: MediaKind::File, masked: false };
+        }
+        Letter::Card(_) | Letter::Text(_) | Letter::Media(..) => {
+            unreachable!("these are sent as they are")
+        }
+    };
+    env.call_files(waiter, workspace, FileOp::Read(typed, limit));
+    Unpacking::Reading
+}
+
+/// Masks whatever is text, even amid bytes of another encoding. A NUL marks a binary file.
+fn masked_bytes(env: &Env, bytes: &Blob) -> Blob {
+    if bytes.contains(&0) {
+        return bytes.clone();
+    }
+    let mut masked = Vec::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        masked.extend(env.mask(chunk.valid()).as_bytes());
+        masked.extend(chunk.invalid());
+    }
+    masked.into()
+}
+
+impl Outbox {
+    pub(super) fn unpacked(
+        &mut self,
+        env: &mut Env,
+        chat: &ChatId,
+        id: DeliveryId,
+        step: Unpacking,
+        returned: Returned,
+    ) {
+        if let Ok(Value::File(file)) = &returned
+            && let Some(uploading) = self.upload(env, chat, id, file)
+        {
+            return self.fly(chat, id, Errand::Unpack(uploading));
+        }
+        if let Some(Parcel { letter: Some(Letter::Draft(draft)), .. }) = self.rows.edit_body(&id) {
+            // A picture that cannot be shown stays as its label and path.
+            let target = draft.wanted.remove(0);
+            if let Ok(Value::Uploaded(key)) = returned {
+                draft.uploaded.insert(target, key);
+            }
+            return self.unpack_if_ready(env, id);
+        }
+        let words = env.words;
+        let problem = match (step, returned) {
+            (Unpacking::Uploading { kind, masked }, Ok(Value::Uploaded(key))) => {
+                if masked {
+                    let row = self.row(id);
+                    let (to, group) = (row.to.clone(), row.group);
+                    self.enqueue(
+                        env,
+                        &to,
+                        Some(group),
+                        Letter::Text(words.file_was_masked().into()),
+                    );
+                }
+                return self.replace_letter(env, id, Letter::Media(kind, key));
+            }
+            (_, Ok(Value::File(file))) if file.bytes.is_empty() => words.file_empty(),
+            (_, Ok(_)) => words.file_is_credential(),
+            (_, Err(Fault::File(FileError::TooLarge) | Fault::Chat(ChatError::TooLarge))) => {
+                words.file_too_large(FILE_LIMIT_BYTES / 1_000_000)
+            }
+            (_, Err(Fault::File(FileError::Missing))) => words.file_missing(),
+            (_, Err(Fault::File(FileError::Outside))) => words.file_outside(),
+            (_, Err(Fault::File(FileError::NotAFile))) => words.file_not_regular(),
+            (_, Err(Fault::Chat(_))) => words.upload_refused(),
+            (_, Err(_)) => words.file_unreadable(),
+        };
+        self.replace_letter(env, id, Letter::Text(problem.into()));
+    }
+
+    /// Starts the upload of `file`, unless it may not or cannot be sent.
+    fn upload(
+        &self,
+        env: &mut Env,
+        chat: &ChatId,
+        id: DeliveryId,
+        file: &WorkspaceFile,
+    ) -> Option<Unpacking> {
+        let is_picture =
+            picture_type(&file.bytes).is_some() && file.bytes.len() <= PICTURE_LIMIT_BYTES;
+        let allowed = match self.letter(id)? {
+            Letter::File { workspace, typed } => {
+                let inside = file.path.strip_prefix(workspace).unwrap_or(&file.path);
+                !file.bytes.is_empty()
+                    && !is_credential_file(inside)
+                    && !is_credential_file(typed.as_ref())
+            }
+            _ => is_picture,
+        };
+        if !allowed {
+            return None;
+        }
+        let kind = if is_picture { MediaKind::Image } else { MediaKind::File };
+        let bytes = masked_bytes(env, &file.bytes);
+        let masked = bytes != file.bytes;
+        env.audit("file", "uploaded", &file.path.display()).count = Some(bytes.len() as u64);
+        env.call_chat(
+            Waiter::Lane(chat.clone()),
+            ChatOp::Upload(kind, (*base_name(&file.path)).into(), bytes),
+        );
+        Some(Unpacking::Uploading { kind, masked })
+    }
+
+    /// Replaces a draft that waits for no picture by its parts.
+    pub(super) fn unpack_if_ready(&mut self, env: &mut Env, id: DeliveryId) {
+        let Some(Letter::Draft(draft)) = self.letter(id) else { return };
+        if !draft.wanted.is_empty() {
+            return;
+        }
+        let mut letters = parts(env, draft).into_iter();
+        let first = letters.next().unwrap_or_else(|| Letter::Text(env.words.empty_answer().into()));
+        self.replace_letter(env, id, first);
+        let row = self.row(id);
+        let (to, group) = (row.to.unquoted(), row.group);
+        for letter in letters {
+            self.enqueue(env, &to, Some(group), letter);
+        }
+    }
+}
+
+fn parts(env: &Env, draft: &Draft) -> Vec<Letter> {
+    // Of a text that cannot fit, only the opening is worth writing out.
+    let head = draft.markdown.floor_char_boundary((MOST_PARTS + 1) * TEXT_BUDGET_BYTES);
+    let parts =
+        markdown::split(draft.markdown.split_at(head).0, &draft.uploaded, TEXT_BUDGET_BYTES);
+    let count = parts.len();
+    let mut cards = parts.into_iter().map(|part| Card::default().with(part.into()));
+    if count > MOST_PARTS || head < draft.markdown.len() {
+        let opening =
+            cards.next().unwrap_or_default().with(Block::Note(env.words.rest_in_file(&draft.name)));
+        let file =
+            Letter::Document { name: draft.name.as_str().into(), text: draft.markdown.clone() };
+        return vec![Letter::Card(opening), file];
+    }
+    let number =
+        |index: usize| if count > 1 { env.words.part(index + 1, count) } else { String::new() };
+    cards
+        .enumerate()
+        .map(|(index, card)| Letter::Card(card.with(Block::Note(number(index)))))
+        .collect()
+}

@@ -1,0 +1,296 @@
+//! Commit, then act. If a commit fails, no effect runs and the core is loaded again from the store.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use larkrein_core::ports::{Ack, AgentEvent, AgentLink, ChatLink, LoginRefused, Store, StoreError};
+use larkrein_core::{
+    AgentName, Bridge, Effect, Input, Ports, Receipt, Reply, Settings, Step, Timestamp,
+};
+use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::task::{JoinError, JoinSet};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use crate::Handle;
+use crate::intake::{AgentOutlet, Arrival, ChatInlet};
+
+const DRAIN: Duration = Duration::from_secs(5);
+const REOPEN_EVERY: Duration = Duration::from_secs(2);
+/// Bounds how long the first input of a batch waits for its commit.
+const BATCH_INPUTS: usize = 256;
+const EVENTS_BUFFERED: usize = 64;
+
+/// Why a runtime ended by itself.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    /// The chat service does not accept the app.
+    #[error(transparent)]
+    Login(#[from] LoginRefused),
+    /// The store cannot be used.
+    #[error(transparent)]
+    Store(StoreError),
+    /// The store holds something that this version cannot read.
+    #[error(
+        "{0}; run the version of larkrein that wrote it, or move the state folder away to start afresh"
+    )]
+    Unreadable(#[from] larkrein_core::UnreadableRow),
+    /// The settings and the ports disagree.
+    #[error("the agent `{0}` is in the settings but has no adapter in the ports")]
+    NoAdapter(AgentName),
+}
+
+/// A bridge and its adapters, ready to run.
+pub struct Runtime {
+    settings: Settings,
+    ports: Arc<Ports>,
+    store: Arc<dyn Store>,
+    handle: Handle,
+    arrivals: mpsc::UnboundedReceiver<Arrival>,
+    reports: mpsc::Receiver<(AgentName, AgentEvent)>,
+    /// Kept so that `reports` never closes.
+    reporter: mpsc::Sender<(AgentName, AgentEvent)>,
+    listener: JoinSet<LoginRefused>,
+    calls: JoinSet<Reply>,
+    acks: BTreeMap<Receipt, oneshot::Sender<Ack>>,
+    receipts: u64,
+    /// What the adapters last said, to tell a core that has been loaded again.
+    chat_link: Option<ChatLink>,
+    agent_links: BTreeMap<AgentName, AgentLink>,
+    drain_until: Option<Instant>,
+}
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
+}
+
+/// An adapter that panicked would leave the core waiting for ever; a restart recovers instead.
+fn joined<T>(result: Result<T, JoinError>) -> T {
+    result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+fn append(batch: &mut Step, mut step: Step) {
+    batch.writes.append(&mut step.writes);
+    batch.effects.append(&mut step.effects);
+}
+
+impl Runtime {
+    /// Nothing happens until [`run`](Self::run).
+    pub fn new(settings: Settings, ports: Ports, store: Arc<dyn Store>) -> Self {
+        let (arrive, arrivals) = mpsc::unbounded_channel();
+        let (reporter, reports) = mpsc::channel(BATCH_INPUTS);
+        Self {
+            settings,
+            ports: Arc::new(ports),
+            store,
+            handle: Handle { arrivals: arrive, events: broadcast::Sender::new(EVENTS_BUFFERED) },
+            arrivals,
+            reports,
+            reporter,
+            listener: JoinSet::new(),
+            calls: JoinSet::new(),
+            acks: BTreeMap::new(),
+            receipts: 0,
+            chat_link: None,
+            agent_links: BTreeMap::new(),
+            drain_until: None,
+        }
+    }
+
+    /// A way to watch and end it.
+    pub fn handle(&self) -> Handle {
+        self.handle.clone()
+    }
+
+    /// Runs until [`Handle::shutdown`], through every failure that can pass.
+    ///
+    /// # Errors
+    /// If the app is refused at the first connection, or the store is unusable.
+    pub async fn run(mut self) -> Result<(), RunError> {
+        let mut named = self.settings.agents.keys().chain([&self.settings.default_agent]);
+        if let Some(name) = named.find(|name| !self.ports.agents.contains_key(name)) {
+            return Err(RunError::NoAdapter(name.clone()));
+        }
+        let mut agents = JoinSet::new();
+        let ended = self.run_with(&mut agents).await;
+        self.listener.shutdown().await;
+        self.calls.shutdown().await;
+        // An adapter that reports while it shuts down must not wait for room.
+        self.reports.close();
+        for agent in self.ports.agents.values() {
+            agent.shutdown().await;
+        }
+        agents.shutdown().await;
+        ended
+    }
+
+    async fn run_with(&mut self, agents: &mut JoinSet<()>) -> Result<(), RunError> {
+        // The store comes first: connecting without one would take events that we cannot keep.
+        let Some(mut loaded) = self.load().await? else { return Ok(()) };
+        let (chat, inlet) =
+            (self.ports.chat.clone(), Arc::new(ChatInlet(self.handle.arrivals.clone())));
+        self.listener.spawn(async move { chat.listen(inlet).await });
+        for (name, agent) in &self.ports.agents {
+            let (agent, outlet) =
+                (agent.clone(), AgentOutlet { name: name.clone(), reports: self.reporter.clone() });
+            agents.spawn(async move { agent.run(Arc::new(outlet)).await });
+        }
+        loop {
+            let failure = match self.serve(loaded, agents).await {
+                Err(RunError::Store(failure @ StoreError::Unavailable(_))) => failure,
+                ended => return ended,
+            };
+            tracing::error!(
+                "nothing is acknowledged or sent until the store works again: {failure}"
+            );
+            self.acks.clear();
+            // Their replies mean nothing to the next core, but it should not race their effects.
+            let _ = timeout(DRAIN, async { while self.calls.join_next().await.is_some() {} }).await;
+            self.calls.shutdown().await;
+            self.refuse_for_a_while(&failure).await;
+            let Some(again) = self.load().await? else { return Ok(()) };
+            loaded = again;
+        }
+    }
+
+    /// `None` if told to shut down while the store was unavailable.
+    async fn load(&mut self) -> Result<Option<(Bridge, Step)>, RunError> {
+        let mut told = false;
+        while self.drain_until.is_none() {
+            match self.store.load().await {
+                Ok(stored) => {
+                    let (mut bridge, mut batch) =
+                        Bridge::recover(now(), self.settings.clone(), stored)?;
+                    let agents = self.agent_links.clone().into_iter();
+                    let agents =
+                        agents.map(|(name, link)| Input::Agent(name, AgentEvent::Link(link)));
+                    for input in agents.chain(self.chat_link.clone().map(Input::ChatLink)) {
+                        append(&mut batch, bridge.step(now(), input));
+                    }
+                    return Ok(Some((bridge, batch)));
+                }
+                Err(failure @ StoreError::Unavailable(_)) => {
+                    if !std::mem::replace(&mut told, true) {
+                        tracing::error!("waiting for the store: {failure}");
+                    }
+                    self.refuse_for_a_while(&failure).await;
+                }
+                Err(failure) => return Err(RunError::Store(failure)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Keeps the adapters moving with no core. Feishu delivers again, and agents are followed again.
+    async fn refuse_for_a_while(&mut self, failure: &StoreError) {
+        let until = Instant::now() + REOPEN_EVERY;
+        while self.drain_until.is_none() {
+            tokio::select! {
+                Some(arrival) = self.arrivals.recv() => drop(self.take(arrival, || Err(failure.to_string()))),
+                Some(report) = self.reports.recv() => drop(self.take_report(report)),
+                () = sleep_until(until) => return,
+            }
+            self.acks.clear();
+        }
+    }
+
+    async fn serve(
+        &mut self,
+        (mut bridge, mut batch): (Bridge, Step),
+        agents: &mut JoinSet<()>,
+    ) -> Result<(), RunError> {
+        loop {
+            let Step { writes, effects } = std::mem::take(&mut batch);
+            if !writes.is_empty() {
+                self.store.commit(writes).await.map_err(RunError::Store)?;
+            }
+            effects.into_iter().for_each(|effect| self.act(effect));
+            if self.is_drained(&bridge) {
+                return Ok(());
+            }
+            let drain =
+                self.drain_until.map(|until| until.saturating_duration_since(Instant::now()));
+            let wait =
+                bridge.next_deadline().map(|at| at.since(now())).into_iter().chain(drain).min();
+            let mut input = tokio::select! {
+                biased;
+                Some(arrival) = self.arrivals.recv() => self.take(arrival, || Ok(bridge.status())),
+                Some(reply) = self.calls.join_next() => Some(Input::Reply(joined(reply))),
+                Some(report) = self.reports.recv() => Some(self.take_report(report)),
+                Some(refused) = self.listener.join_next(), if self.drain_until.is_none() => {
+                    return Err(joined(refused).into());
+                }
+                Some(ended) = agents.join_next() => {
+                    joined(ended);
+                    None
+                }
+                () = sleep(wait.unwrap_or_default()), if wait.is_some() => Some(Input::Tick),
+            };
+            for _ in 0..BATCH_INPUTS {
+                let Some(next) = input.take().or_else(|| self.waiting(&bridge)) else { break };
+                append(&mut batch, bridge.step(now(), next));
+            }
+        }
+    }
+
+    /// An input that is there already.
+    fn waiting(&mut self, bridge: &Bridge) -> Option<Input> {
+        while let Ok(arrival) = self.arrivals.try_recv() {
+            if let Some(input) = self.take(arrival, || Ok(bridge.status())) {
+                return Some(input);
+            }
+        }
+        let reply = self.calls.try_join_next().map(|reply| Input::Reply(joined(reply)));
+        reply.or_else(|| self.reports.try_recv().ok().map(|report| self.take_report(report)))
+    }
+
+    fn take(
+        &mut self,
+        arrival: Arrival,
+        status: impl FnOnce() -> Result<crate::Status, String>,
+    ) -> Option<Input> {
+        match arrival {
+            Arrival::Chat(event, ack) => {
+                self.receipts += 1;
+                self.acks.insert(Receipt(self.receipts), ack);
+                Some(Input::Chat(Receipt(self.receipts), event))
+            }
+            Arrival::ChatLink(link) => Some(Input::ChatLink(self.chat_link.insert(link).clone())),
+            Arrival::Status(answer) => answer.send(status()).ok().and(None),
+            Arrival::Shutdown => {
+                self.listener.abort_all();
+                self.drain_until.get_or_insert(Instant::now() + DRAIN);
+                Some(Input::Closing)
+            }
+        }
+    }
+
+    fn take_report(&mut self, (name, event): (AgentName, AgentEvent)) -> Input {
+        if let AgentEvent::Link(link) = &event {
+            self.agent_links.insert(name.clone(), link.clone());
+        }
+        Input::Agent(name, event)
+    }
+
+    fn act(&mut self, effect: Effect) {
+        match effect {
+            Effect::Ack(receipt, ack) => {
+                drop(self.acks.remove(&receipt).map(|waiting| waiting.send(ack)))
+            }
+            Effect::Call(call) => {
+                let ports = self.ports.clone();
+                self.calls.spawn(async move { call.perform(&ports).await });
+            }
+            Effect::Report(event) => drop(self.handle.events.send(event)),
+        }
+    }
+
+    fn is_drained(&self, bridge: &Bridge) -> bool {
+        self.drain_until.is_some_and(|until| {
+            let status = bridge.status();
+            let at_work = status.running > status.waiting_for_people;
+            Instant::now() >= until
+                || (self.calls.is_empty() && status.undelivered == 0 && !at_work)
+        })
+    }
+}

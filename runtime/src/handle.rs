@@ -1,0 +1,34 @@
+//! Watching and ending a runtime from outside.
+
+use larkrein_core::{Event, Status};
+use tokio::sync::{broadcast, mpsc, oneshot};
+
+use crate::intake::Arrival;
+
+/// Watches and ends one [`Runtime`](crate::Runtime). Dropping it does not end the runtime.
+#[derive(Clone, Debug)]
+pub struct Handle {
+    pub(crate) arrivals: mpsc::UnboundedSender<Arrival>,
+    pub(crate) events: broadcast::Sender<Event>,
+}
+
+impl Handle {
+    /// Stops intake and lets the runtime drain for up to five seconds. What is left is taken up
+    /// by the next start.
+    pub fn shutdown(&self) {
+        // An error only means that it has already ended.
+        let _ = self.arrivals.send(Arrival::Shutdown);
+    }
+
+    /// How the bridge is doing, or why that is not known: it has ended, or its store is failing.
+    pub async fn status(&self) -> Result<Status, String> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.arrivals.send(Arrival::Status(answer));
+        answered.await.unwrap_or_else(|_| Err("the bridge has stopped".to_owned()))
+    }
+
+    /// What happens from now on. A receiver that falls behind misses the oldest events.
+    pub fn events(&self) -> broadcast::Receiver<Event> {
+        self.events.subscribe()
+    }
+}
