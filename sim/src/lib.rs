@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod feishu;
+pub mod page;
 pub mod peers;
 
 mod model;

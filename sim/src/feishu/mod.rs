@@ -44,6 +44,7 @@ pub use handle::Feishu;
 pub use message::{Message, Resource, Version};
 pub use net::Proxy;
 pub use options::{ClickRace, Options};
+pub(crate) use rest::image_type;
 pub use rest::{Call, CallKind};
 pub use say::Say;
 pub use tap::Tap;

@@ -61,6 +61,10 @@ pub(super) enum Subject {
 }
 
 impl World {
+    pub(crate) fn is_connected(&self) -> bool {
+        !self.sockets.open.is_empty()
+    }
+
     pub(super) fn client_config(&self) -> Value {
         json!({
             "PingInterval": self.options.ping_interval_secs,

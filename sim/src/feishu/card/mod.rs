@@ -9,4 +9,4 @@ pub use check::{CardError, check_card};
 pub(super) use check::{Directory, SIZE_LIMIT_BYTES, check_in};
 pub use markdown::markdown_text;
 pub use read::{Button, Field, card_text, live_tags};
-pub(super) use read::{buttons, fields, items, string};
+pub(crate) use read::{buttons, fields, items, string};

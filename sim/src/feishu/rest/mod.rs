@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 pub(super) use cardkit::Entity;
 pub(super) use gate::Gate;
+pub(crate) use media::image_type;
 pub(super) use refusal::Refusal;
 use request::Request;
 pub use request::{Call, CallKind};

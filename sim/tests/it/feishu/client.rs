@@ -1,6 +1,7 @@
 //! The least client that can talk to the stand-in.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use base64::Engine;
 use futures_util::{SinkExt, StreamExt};
@@ -10,6 +11,8 @@ use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::{self, Message};
 use tokio_tungstenite::{WebSocketStream, client_async};
+
+const PATIENCE: Duration = Duration::from_mins(3);
 
 pub(super) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01";
 
@@ -31,7 +34,7 @@ pub(super) fn markdown(content: &str) -> Value {
 pub(super) fn http() -> reqwest::ClientBuilder {
     #[expect(deprecated, reason = "loopback needs no post-quantum key exchange")]
     rustls::crypto::ring::default_provider().install_default().ok();
-    reqwest::Client::builder().no_proxy().tls_certs_only([])
+    reqwest::Client::builder().timeout(PATIENCE).no_proxy().tls_certs_only([])
 }
 
 /// A stand-in without rate limits, and a client that holds its token.
@@ -142,7 +145,9 @@ pub(super) struct Socket(pub(super) WebSocketStream<TcpStream>);
 impl Socket {
     pub(super) async fn frame(&mut self) -> Option<Frame> {
         loop {
-            if let Message::Binary(bytes) = self.0.next().await?.ok()? {
+            let next =
+                tokio::time::timeout(PATIENCE, self.0.next()).await.expect("a frame in time");
+            if let Message::Binary(bytes) = next?.ok()? {
                 return Some(Frame::decode(&bytes).expect("a frame"));
             }
         }

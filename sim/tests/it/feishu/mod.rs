@@ -5,6 +5,7 @@ mod client;
 mod faults;
 mod frames;
 mod node_sdk;
+mod page;
 mod rest;
 mod socket;
 mod streaming;

@@ -57,7 +57,10 @@ async function send(chat, type, content) {
  */
 async function mirror({ message_id, chat_id, message_type: type, content }) {
   const { image_key, file_key = image_key, file_name } = JSON.parse(content);
-  const resource = await im.messageResource.get({ params: { type }, path: { message_id, file_key } });
+  const resource = await im.messageResource.get({
+    params: { type },
+    path: { message_id, file_key },
+  });
   const bytes = await buffer(resource.getReadableStream());
   const key = image_key
     ? await im.image.create({ data: { image_type: "message", image: bytes } })

@@ -93,7 +93,8 @@ async fn in_real_time_the_timetable_runs_by_itself() {
 async fn each_broken_ack_is_a_violation() {
     let (feishu, bot) = start().await;
     let mut socket = bot.connect(&feishu).await;
-    let cases: [(fn(&mut Frame), _, _); 6] = [
+    type Spoil = fn(&mut Frame);
+    let cases: [(Spoil, _, _); 6] = [
         (|_| {}, json!({ "code": 0 }), "code is 0"),
         (|_| {}, json!({ "code": 200, "data": [1] }), "base64"),
         (|_| {}, json!({ "code": 200, "data": "e30" }), "base64"),

@@ -1,0 +1,71 @@
+// @ts-check
+// The page's own words, in Chinese and English.
+
+import { options } from "./server.js";
+
+const en = {
+  you: "You",
+  bot: "BOT",
+  group: "Project group",
+  emptyPrivate: "Write to the bot, or pick a suggestion below.",
+  emptyGroup: "Each new message here starts a topic. The bot answers when it is mentioned.",
+  connected: "Bot connected",
+  disconnected: "Bot not connected",
+  ended: "The demo has stopped",
+  message: "Message larkrein",
+  newTopic: "Start a new topic",
+  inTopic: "Reply in topic",
+  reply: "Reply",
+  recall: "Recall",
+  recalled: "This message was recalled",
+  urgent: "Buzz",
+  send: "Send",
+  attach: "Attach pictures or files",
+  remove: "Remove",
+  mention: "Whether to mention the bot",
+  picture: "[Picture]",
+  confirm: "Confirm",
+  cancel: "Cancel",
+  choose: "Select",
+  required: "Fill in the required fields",
+  previous: "Previous page",
+  next: "Next page",
+  tooLarge: "Attachments can total 100 MB at most",
+  tapFailed: "The bot did not answer this tap properly. Code:",
+  failed: "That did not go through. Is the demo still running?",
+};
+
+/** @type {typeof en} */
+const zh = {
+  you: "我",
+  bot: "机器人",
+  group: "项目群",
+  emptyPrivate: "给机器人发条消息，或点一个下方的建议。",
+  emptyGroup: "这里的每条新消息都会开启一个话题。@ 机器人，它才会回答。",
+  connected: "机器人已连接",
+  disconnected: "机器人未连接",
+  ended: "演示已停止",
+  message: "发送给 larkrein",
+  newTopic: "发起新话题",
+  inTopic: "回复话题",
+  reply: "回复",
+  recall: "撤回",
+  recalled: "此消息已撤回",
+  urgent: "加急",
+  send: "发送",
+  attach: "添加图片或文件",
+  remove: "移除",
+  mention: "是否 @ 机器人",
+  picture: "[图片]",
+  confirm: "确定",
+  cancel: "取消",
+  choose: "请选择",
+  required: "请填写必填项",
+  previous: "上一页",
+  next: "下一页",
+  tooLarge: "附件合计不能超过 100 MB",
+  tapFailed: "机器人没有正确响应这次点击。错误码：",
+  failed: "没有发出去。演示还在运行吗？",
+};
+
+export const words = { en, zh }[options.language];
