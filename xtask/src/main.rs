@@ -1,5 +1,6 @@
 //! Test and release gates of larkrein.
 
+mod js;
 mod lint;
 mod peers;
 mod purity;
