@@ -30,6 +30,10 @@ impl Acp {
             // A late reply must not change a session that has been opened again since.
             if !sender.is_closed() {
                 let result = reply.map_err(|error| ending::refusal(&error));
+                // Agents read their credentials as they start, so a login needs a new process.
+                if result == Err(HarnessError::Unavailable(Trouble::LoginNeeded)) {
+                    state.disconnect_if_idle();
+                }
                 let _ = sender.send(result.and_then(|result| apply(state, result)));
             }
         });
@@ -108,12 +112,7 @@ impl Acp {
             session.blank = true;
             Ok(id)
         });
-        opened.await.inspect_err(|error| {
-            // Agents read their credentials as they start, so a login needs a new process.
-            if *error == HarnessError::Unavailable(Trouble::LoginNeeded) {
-                self.hub.with(State::disconnect_if_idle);
-            }
-        })
+        opened.await
     }
 
     /// Makes sure that the agent has the session open, and keeps other callers away from it.

@@ -48,3 +48,27 @@ fn prepend(members: &str, object: &str) -> Option<Box<RawValue>> {
     let comma = if rest.starts_with('}') { "" } else { "," };
     RawValue::from_string(format!("{{{members}{comma}{rest}")).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_users_rules_keep_their_order_and_come_after_ours() {
+        let theirs = r#""bash":{"rm *":"allow","*":"deny"}}"#;
+        let [(_, config), (_, rules)] = asking_env(|name| match name {
+            CONFIG => Some(format!(r#"{{"permission":{{{theirs},"tools":{{"bash":false}}}}"#)),
+            _ => Some(format!("{{{theirs}")),
+        })
+        .unwrap();
+        assert!(config.contains(theirs), "{config}");
+        assert!(config.contains(&format!(r#"{TO_THE_FRONT},"bash":false"#)), "{config}");
+        assert_eq!(rules, format!("{{{RULES},{theirs}"));
+    }
+
+    #[test]
+    fn a_configuration_that_cannot_be_merged_is_not_replaced() {
+        let error = asking_env(|_| Some("// mine\n{}".into())).unwrap_err();
+        assert!(error.to_string().starts_with(CONFIG));
+    }
+}

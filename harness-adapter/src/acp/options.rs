@@ -211,3 +211,66 @@ impl Change {
         (method, params)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn modes(current: &str, all: &[&str]) -> Options {
+        let all: Vec<_> = all.iter().map(|id| json!({"id": id})).collect();
+        Options::read(&json!({"modes": {"currentModeId": current, "availableModes": all}}))
+    }
+
+    #[test]
+    fn a_session_is_put_in_a_mode_that_asks_unless_it_is_in_a_stricter_one() {
+        let claude = ["default", "acceptEdits", "plan", "auto"];
+        let codex = ["read-only", "workspace-write", "agent", "agent-full-access"];
+        for (options, configured, expected) in [
+            (modes("auto", &claude), None, Some("default")),
+            (modes("default", &claude), None, None),
+            (modes("plan", &claude), None, None),
+            (modes("plan", &claude), Some("auto"), Some("auto")),
+            (modes("agent", &codex), None, Some("read-only")),
+            (modes("build", &["build", "plan"]), None, None),
+        ] {
+            let call = options.to_mode(configured).unwrap().map(|change| change.call("s"));
+            let set = |mode| ("session/set_mode", json!({"sessionId": "s", "modeId": mode}));
+            assert_eq!(call, expected.map(set), "{options:?}");
+        }
+    }
+
+    #[test]
+    fn a_mode_that_the_agent_did_not_take_is_not_confirmed() {
+        let offered = json!({"configOptions": [{
+            "id": "approval", "category": "mode", "currentValue": "yolo",
+            "options": [{"value": "yolo"}, {"value": "default"}],
+        }]});
+        let mut options = Options::read(&offered);
+        let change = options.to_mode(None).unwrap().unwrap();
+        assert!(!options.confirm(&change, &offered));
+        assert!(options.confirm(&change, &json!({})));
+    }
+
+    #[test]
+    fn models_come_grouped_or_in_the_older_field() {
+        let grouped = json!({"configOptions": [{
+            "id": "m", "category": "model", "currentValue": "a/1",
+            "options": [{"group": "acme", "options": [{"value": "a/1"}, {"value": "a/2"}]}],
+        }]});
+        let older = json!({"models": {
+            "currentModelId": "one", "availableModels": [{"modelId": "one"}, {"modelId": "two"}],
+        }});
+        for (opened, provider, model, method) in [
+            (grouped, "acme", "a/2", "session/set_config_option"),
+            (older, "", "two", "session/set_model"),
+        ] {
+            let mut options = Options::read(&opened);
+            let wanted =
+                ModelChoice { provider: provider.into(), model: model.into(), effort: None };
+            let change = options.to_model(&wanted).unwrap().unwrap();
+            assert_eq!(change.call("s").0, method);
+            options.confirm(&change, &Value::Null);
+            assert_eq!(options.catalogue().unwrap().current, Some(wanted));
+        }
+    }
+}

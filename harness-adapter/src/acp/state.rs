@@ -170,6 +170,10 @@ impl State {
     /// Takes one line of the agent's output. What is not a JSON-RPC message is ignored.
     pub(super) fn receive(&mut self, line: &[u8], now: Timestamp) {
         let (Some(connection), Some(mut message)) = (&mut self.connection, parse(line)) else {
+            // The agent would wait for ever, and its user with it.
+            if String::from_utf8_lossy(line).contains(r#":"session/request_permission""#) {
+                self.disconnect();
+            }
             return;
         };
         let (id, params) = (message["id"].take(), message["params"].take());

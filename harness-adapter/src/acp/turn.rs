@@ -291,3 +291,38 @@ fn plan_item(entry: &Value) -> PlanItem {
     };
     PlanItem { text: clip(text(&entry["content"]), MAX_PLAN_ITEM_CHARS).into(), state }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decision_is_sent_once_and_never_as_always() {
+        let all = ["allow_always", "reject_always", "allow_once", "reject_once"];
+        for (kinds, allow, chosen, outcome) in [
+            (&all[..], true, Some("allow_once"), Outcome::Allowed),
+            (&all[..], false, Some("reject_once"), Outcome::Rejected),
+            (&all[..2], true, None, Outcome::Void),
+            (&all[..2], false, None, Outcome::Rejected),
+        ] {
+            let prompt = Prompt { id: "p".into(), steer: false, parts: Vec::new() };
+            let mut turn = Turn::start("t".into(), &prompt, PathBuf::new(), &mut Out::default());
+            let options: Vec<_> =
+                kinds.iter().map(|it| json!({"kind": it, "optionId": it})).collect();
+            turn.ask(
+                7.into(),
+                &json!({"options": options}),
+                Timestamp::default(),
+                &mut Out::default(),
+            );
+
+            let mut out = Out::default();
+            turn.decide(&"another".into(), true, &mut out);
+            turn.decide(&"t-1".into(), allow, &mut out);
+            turn.decide(&"t-1".into(), true, &mut out);
+            let selected = |id| reply(7.into(), json!({"outcome": "selected", "optionId": id}));
+            assert_eq!(out.replies, [chosen.map_or(cancelled(7.into()), selected)]);
+            assert_eq!(out.events, [SessionEvent::Settled("t-1".into(), outcome)]);
+        }
+    }
+}

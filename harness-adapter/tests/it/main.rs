@@ -2,6 +2,9 @@
 #![expect(clippy::unwrap_used, reason = "a test fails by panicking, also in its helpers")]
 
 mod acp_opencode;
+mod acp_process;
 mod acp_scripted;
+mod acp_sessions;
+mod acp_translation;
 mod contract;
 mod driver;
