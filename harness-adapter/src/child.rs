@@ -2,16 +2,18 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::process::{Child, Command};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, ChildStdin, Command};
+use tokio::time::timeout;
 
 const OUR_SECRETS: [&str; 2] = ["FEISHU_APP_ID", "FEISHU_APP_SECRET"];
 
-/// Waits until its input closes, which the kernel sees to however we end, then ends its group.
-const TETHER: &str = "trap '' TERM; read -r _; kill -s TERM 0; sleep 3; kill -s KILL 0";
+const TETHER: &str = include_str!("tether.sh");
 
 /// `argv` as a command that leads a process group of its own, with no input, and with neither our
 /// secrets nor the variables named in `hidden_env` in its environment.
@@ -28,9 +30,11 @@ pub(crate) fn command(argv: &[impl AsRef<OsStr>], hidden_env: &[String]) -> io::
 }
 
 /// A process group that does not outlive this value, even if we are killed: it then gets SIGTERM,
-/// and SIGKILL three seconds later.
+/// and SIGKILL three seconds later. So do the groups that its members have started.
 #[derive(Debug)]
 pub(crate) struct Group {
+    /// The leader's input, if it is piped. The leader sees it close only when the group is ended.
+    pub(crate) input: Option<ChildStdin>,
     leader: Child,
     id: Pid,
     /// As a member it also keeps the group's id from being given to a stranger.
@@ -38,22 +42,28 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Takes charge of a child just spawned from [`command`]. Take its pipes first.
+    /// Takes charge of a child just spawned from [`command`]. Take its output pipes first.
     pub(crate) fn new(mut leader: Child) -> io::Result<Self> {
         let id = leader
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or_else(|| io::Error::other("the process has already ended"))?;
+        let input = leader.stdin.take();
+        let held_open = match &input {
+            Some(input) => input.as_fd().try_clone_to_owned()?.into(),
+            None => Stdio::null(),
+        };
         let tether = Command::new("/bin/sh")
-            .args(["-c", TETHER])
+            .args(["-c", TETHER, "tether", &id.as_raw_pid().to_string()])
             .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .process_group(id.as_raw_pid())
             .stdin(Stdio::piped())
-            .stdout(Stdio::null())
+            .stdout(held_open)
             .stderr(Stdio::null())
             .spawn()
             .inspect_err(|_| drop(leader.start_kill()))?;
-        Ok(Self { leader, id, tether })
+        Ok(Self { input, leader, id, tether })
     }
 
     /// Waits until the process that leads the group has ended. Safe to cancel and to repeat.
@@ -64,11 +74,14 @@ impl Group {
 
     /// Sends SIGTERM, gives the leader `grace` to end, and then kills all that is left.
     pub(crate) async fn end(mut self, grace: Duration) {
-        // Signalling fails only when the group is already empty.
-        let _ = kill_process_group(self.id, Signal::TERM);
-        let _ = tokio::time::timeout(grace, self.exited()).await;
+        // These fail only if the tether or the whole group is gone already.
+        if let Some(tether) = &mut self.tether.stdin {
+            let _ = tether.write_all(b"\n").await;
+        }
+        let _ = timeout(grace, self.exited()).await;
+        // Waiting closes the tether's input, at which it kills.
+        let _ = timeout(grace, self.tether.wait()).await;
         let _ = kill_process_group(self.id, Signal::KILL);
         self.exited().await;
-        let _ = self.tether.wait().await;
     }
 }

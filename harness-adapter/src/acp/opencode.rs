@@ -3,7 +3,8 @@
 //! Its last matching rule wins, and rules from the environment normally come last, where an "ask"
 //! would override a user's "deny". But a rule that is also named under `tools` moves to the front.
 //! So ours are named there, as wildcards that share a key with none of the user's, and act as
-//! defaults below every `permission` rule in the user's own files.
+//! defaults below every `permission` rule in the user's own files. One case remains: a tool that
+//! those files switch off under the deprecated `tools` key comes earlier still, and so asks.
 //!
 //! Every agent gets these variables, since a wrapper script hides which one it is.
 

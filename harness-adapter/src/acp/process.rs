@@ -6,8 +6,6 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use futures_util::FutureExt;
-use futures_util::future::FusedFuture;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
@@ -24,7 +22,6 @@ use crate::child::{self, Group};
 const MAX_LINE_BYTES: u64 = 16 << 20;
 /// With more events than this waiting for the core, the agent's output is left unread.
 const MAX_UNREPORTED: usize = 64;
-/// Given twice: to end after its input closed, and to end after SIGTERM.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 /// Dropping it ends the process.
@@ -45,26 +42,22 @@ impl Process {
             // Agents write prompts and keys there.
             .stderr(Stdio::null())
             .spawn()?;
-        let stdin = child.stdin.take().expect("stdin is piped");
         let stdout = child.stdout.take().expect("stdout is piped");
         let mut group = Group::new(child)?;
+        let stdin = group.input.take().expect("stdin is piped");
         let (connection, lines) = Connection::new();
         hub.with(|state| state.connection = Some(connection));
 
         let (hub, cancel_timeout) = (hub.clone(), settings.cancel_timeout);
         let mut task = JoinSet::new();
         task.spawn(async move {
-            let mut reading = pin!(read(&hub, stdout).fuse());
+            let mut reading = pin!(read(&hub, stdout));
             tokio::select! {
-                biased;
-                _ = write(stdin, lines) => {}
+                () = write(stdin, lines) => {}
                 _ = &mut reading => {}
-                () = group.exited() => {}
                 () = given_up(&hub, cancel_timeout) => {}
-            }
-            // Its last lines may hold a turn's result, but a tool may hold the pipe open.
-            if !reading.is_terminated() {
-                let _ = timeout(EXIT_GRACE, reading).await;
+                // Its last lines may hold a turn's result, but a tool may hold the pipe open.
+                () = group.exited() => drop(timeout(EXIT_GRACE, reading).await),
             }
             hub.with(State::disconnect);
             group.end(EXIT_GRACE).await;
@@ -79,11 +72,11 @@ impl Process {
     }
 }
 
-async fn write(mut stdin: ChildStdin, mut lines: mpsc::Receiver<String>) -> io::Result<()> {
+/// Returns only after a disconnect. Whether the agent is gone, its output tells.
+async fn write(mut stdin: ChildStdin, mut lines: mpsc::Receiver<String>) {
     while let Some(line) = lines.recv().await {
-        stdin.write_all(line.as_bytes()).await?;
+        let _ = stdin.write_all(line.as_bytes()).await;
     }
-    Ok(())
 }
 
 async fn read(hub: &Hub, stdout: ChildStdout) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use larkrein_core::ports::{Ending, Follow, ModelChoice, Prompt, SessionEvent, SessionRef};
 use larkrein_core::{Body, Cursor, SessionId, Timestamp, TurnId};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::options::Options;
@@ -121,10 +121,6 @@ impl Session {
             let (id, cursor) = (turn.id.clone(), self.cursor(Some(&turn.id)));
             self.finished = Some((id, turn.end(ending, cursor, out)));
         }
-    }
-
-    pub(super) fn cancellation(&self) -> Value {
-        json!({"method": "session/cancel", "params": {"sessionId": self.conversation}})
     }
 
     /// Outside a turn, text and tool calls are the history that a load replays, or what is left

@@ -124,7 +124,8 @@ impl State {
     pub(super) fn cancel(&mut self, id: &SessionId) {
         self.in_session(id, |session, out| {
             if session.turn.is_some() {
-                out.replies.push(session.cancellation());
+                let params = json!({"sessionId": session.conversation});
+                out.replies.push(json!({"method": "session/cancel", "params": params}));
                 session.stopping_since = Some(Instant::now());
                 session.end_turn(Ending::Stopped, out);
             }
@@ -136,8 +137,6 @@ impl State {
         let was_ready = self.ready();
         for id in self.sessions.keys().cloned().collect::<Vec<_>>() {
             self.in_session(&id, |session, out| {
-                // Agents put their tools in process groups of their own, and end them on a cancel.
-                out.replies.extend(session.turn.is_some().then(|| session.cancellation()));
                 session.end_turn(Ending::Interrupted, out);
                 session.options = None;
                 session.stopping_since = None;

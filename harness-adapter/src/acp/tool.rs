@@ -141,6 +141,9 @@ impl ToolCall {
                     let mut paths: Vec<_> =
                         self.paths().map(|it| relative(it, workspace)).collect();
                     paths.dedup();
+                    // The header of one file's patch only repeats its path.
+                    let hunks = patch.find("\n@@").filter(|_| paths.len() == 1);
+                    let patch = hunks.and_then(|at| patch.get(at + 1..)).unwrap_or(patch);
                     [paths, vec![patch.to_owned()], switches].concat()
                 }
                 None => self.diffs().map(|diff| change(diff, workspace)).chain(switches).collect(),

@@ -9,6 +9,7 @@ use larkrein_sim::{ModelGate, ModelStep, ScriptedModel, agent};
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::acp_process::{all_end, allow, lingering};
 use crate::contract::{self, Deed, Fixture};
 use crate::driver::{Driver, answer, asked, ending};
 
@@ -141,4 +142,17 @@ async fn models_pictures_commands_and_failures_pass_through() {
     let failed = driver.turn(&other, &opencode.script([ModelStep::fail(401)])).await;
     assert_eq!((answer(&failed), ending(&failed)), (None, &Ending::Failed("UNKNOWN".into())));
     driver.shutdown().await;
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn a_tool_in_a_group_of_its_own_ends_with_the_agent() {
+    let opencode = Opencode::new().await;
+    let mut driver = Driver::start(opencode.harness().await).await;
+    let session = driver.create(&opencode.workspace).await;
+    let linger = "trap '' TERM; echo $$ $PPID > draft; mv draft pids; sleep 600";
+    allow(&mut driver, &session, &opencode.prompt_to_run(linger)).await;
+    let pids = lingering(&opencode.workspace).await;
+    driver.shutdown().await;
+    all_end(&pids).await;
 }

@@ -18,13 +18,13 @@ const LINGER: &str =
     "!run trap '' TERM; sleep 600 >/dev/null 2>&1 & echo $! $PPID > draft; mv draft pids";
 
 /// Sends a prompt that asks once, and allows it.
-async fn allow(driver: &mut Driver, session: &SessionRef, text: &str) {
+pub(crate) async fn allow(driver: &mut Driver, session: &SessionRef, text: &str) {
     driver.prompt(session, text).await;
     let request = asked(&driver.until_asked(session).await)[0].id.clone();
     driver.respond(session, &request, &Response::Allow).await.unwrap();
 }
 
-async fn lingering(workspace: &Path) -> Vec<String> {
+pub(crate) async fn lingering(workspace: &Path) -> Vec<String> {
     let file = workspace.join("pids");
     eventually(|| file.exists()).await;
     let pids = std::fs::read_to_string(file).unwrap();
@@ -38,7 +38,7 @@ fn runs(pid: &str) -> bool {
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
-async fn all_end(pids: &[String]) {
+pub(crate) async fn all_end(pids: &[String]) {
     eventually(|| !pids.iter().any(|pid| runs(pid))).await;
 }
 

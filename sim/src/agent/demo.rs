@@ -56,7 +56,9 @@ pub(super) fn is_sample(dir: &Path) -> bool {
 
 pub(super) async fn play(turn: &mut Turn) -> io::Result<()> {
     let latest_words = turn.session.prompts.iter().rfind(|prompt| !prompt.trim().is_empty());
-    let chinese = latest_words.is_none_or(|words| words.contains(|c| ('一'..='鿿').contains(&c)));
+    // The path of an attachment says nothing about the language.
+    let before_path = latest_words.and_then(|words| words.split('/').next());
+    let chinese = before_path.is_none_or(|words| words.contains(|c| ('一'..='鿿').contains(&c)));
     let text = turn.prompt.text.to_lowercase();
     let asked = |it: &Suggestion| text.contains(it.zh) || text.contains(&it.en.to_lowercase());
     let mut demo = Demo { turn, chinese };
