@@ -26,7 +26,7 @@ pub use ids::*;
 pub use key::InstallKey;
 pub use machine::{Call, Effect, Event, Input, Ports, Receipt, Reply, Step, UnreadableRow};
 pub use settings::{
-    Access, CardSettings, DeliverySettings, Language, ProgressDetail, Retention, Settings,
+    Access, CardSettings, DeliverySettings, Language, ProgressDetail, Retention, Settings, any_case,
 };
 pub use text::{Blob, Body};
 pub use time::Timestamp;

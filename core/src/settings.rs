@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::de::Error as _;
+use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
 use crate::ports::ModelChoice;
@@ -103,6 +103,7 @@ pub enum ProgressDetail {
 #[serde(default, deny_unknown_fields)]
 pub struct CardSettings {
     /// How much a task card says.
+    #[serde(deserialize_with = "any_case")]
     pub progress_detail: ProgressDetail,
     /// The least time between two updates of one card.
     #[serde(deserialize_with = "duration")]
@@ -202,6 +203,14 @@ impl Default for Retention {
             cursors_cap: 10_000,
         }
     }
+}
+
+/// Reads a lower-case keyword as people type it: in any letter case, with stray spaces.
+///
+/// # Errors
+/// If it is none of the keywords of `T`.
+pub fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(input)?.trim().to_lowercase().into_deserializer())
 }
 
 fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {

@@ -157,7 +157,8 @@ impl Runtime {
     async fn load(&mut self) -> Result<Option<(Bridge, Step)>, RunError> {
         let mut told = false;
         while self.drain_until.is_none() {
-            match self.store.load().await {
+            let stored = self.store.load().await;
+            match stored {
                 Ok(stored) => {
                     let (mut bridge, mut batch) =
                         Bridge::recover(now(), self.settings.clone(), stored)?;
