@@ -136,12 +136,13 @@ pub fn parse(text: &str) -> Parsed {
 
     let only_punctuation = tail.chars().all(|c| is_blank(c) || is_sentence_end(c));
     let rest = if only_punctuation && !tail.starts_with(is_blank) { "" } else { tail };
-    let separated = rest.is_empty() || rest.starts_with(is_blank);
-    let rest = rest.trim_start_matches(is_blank);
+    let after_pause = rest.strip_prefix(['：', '，']);
+    let separated = rest.is_empty() || rest.starts_with(is_blank) || after_pause.is_some();
+    let rest = after_pause.unwrap_or(rest).trim_start_matches(is_blank);
 
     if let Some(command) = Command::all().find(|command| command.name() == name) {
         // Chinese is typed without spaces, but `/new项目/a.rs` is a path.
-        let runs_on = rest.starts_with(|c: char| !half_width(c).is_ascii() || c == '，')
+        let runs_on = rest.starts_with(|c: char| !half_width(c).is_ascii())
             && !rest.split(is_blank).next().is_some_and(|word| word.contains(['/', '.']));
         return match command.followed_by(rest) {
             Parsed::Surplus(bare) if only_punctuation => Parsed::Command(bare),
@@ -173,7 +174,7 @@ pub fn suggest<'a>(name: &str, others: impl Iterator<Item = &'a str>) -> Option<
             let edits = strsim::osa_distance(name, spelling);
             let mistyped = edits <= allowed_edits && edits < name.len().min(spelling.len());
             let shortened = name.len() >= 3 && spelling == meant && spelling.starts_with(name);
-            (mistyped || shortened).then_some((edits, meant))
+            (mistyped || shortened).then_some((if shortened { 1 } else { edits }, meant))
         })
         .min_by_key(|&(edits, _)| edits)
         .map(|(_, meant)| meant.to_owned())
@@ -205,7 +206,10 @@ fn half_width(c: char) -> char {
 }
 
 fn is_name_char(c: char) -> bool {
-    is_invisible(c) || matches!(half_width(c), 'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_' | ':')
+    let is_namespace = c == ':';
+    is_namespace
+        || is_invisible(c)
+        || matches!(half_width(c), 'a'..='z' | 'A'..='Z' | '0'..='9' | '-' | '_')
 }
 
 fn is_sentence_end(c: char) -> bool {

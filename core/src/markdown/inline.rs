@@ -9,13 +9,19 @@ use super::{Part, escape};
 const MOST_SPACES: usize = 32;
 
 /// A link or an uploaded picture.
-#[derive(PartialEq, Eq)]
 pub(super) struct Link {
     pub(super) is_picture: bool,
     /// Ready to stand between the parentheses.
     pub(super) destination: String,
     /// What follows the label in plain text.
     pub(super) plain_suffix: String,
+}
+
+/// Neighbours with the same destination are still two links.
+impl PartialEq for Link {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -34,7 +40,7 @@ impl Emphasis {
 }
 
 /// The layers of style, outermost first.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Style {
     pub(super) emphasis: Emphasis,
     pub(super) link: Option<Rc<Link>>,

@@ -13,6 +13,8 @@ mod reader;
 mod size;
 mod source;
 mod target;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

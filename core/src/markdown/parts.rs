@@ -20,6 +20,8 @@ pub(super) struct Parts {
     tables: usize,
     pictures: usize,
     nesting: Nesting,
+    /// A heading that ends the current part, after a blank line. It belongs with what follows.
+    last_heading: Option<Part>,
 }
 
 impl Parts {
@@ -32,10 +34,12 @@ impl Parts {
             tables: 0,
             pictures: 0,
             nesting: Nesting::default(),
+            last_heading: None,
         }
     }
 
     pub(super) fn finish(mut self) -> Vec<Part> {
+        self.last_heading = None;
         self.next_part();
         self.done
     }
@@ -54,10 +58,6 @@ impl Parts {
     /// A paragraph, or a heading if `hashes` has its marker.
     pub(super) fn text(&mut self, hashes: &str, inline: &Inline) {
         let text_end = inline.text().trim_end().len();
-        if !hashes.is_empty() && self.room("").bytes < self.budget_bytes / 20 {
-            // A heading belongs with what follows it.
-            self.next_part();
-        }
         let mut at = 0;
         while at < text_end {
             let prefix = self.nesting.prefix(self.used_bytes == 0);
@@ -68,6 +68,11 @@ impl Parts {
                     self.put(&prefix, &Part { markdown: hashes.into(), plain: String::new() });
                     self.put("", &line.part);
                     self.pictures += line.pictures;
+                    let is_short = line.part.size() < self.budget_bytes / 8 && line.pictures == 0;
+                    if !hashes.is_empty() && prefix == BLANK_LINE && is_short {
+                        let markdown = format!("{hashes}{}", line.part.markdown);
+                        self.last_heading = Some(Part { markdown, plain: line.part.plain });
+                    }
                     self.nesting.wrote_line();
                 }
             }
@@ -127,8 +132,9 @@ impl Parts {
                 is_open = false;
                 continue;
             };
-            let needed = line.size() + if is_open { 0 } else { header_size };
-            if needed > self.room("\n").bytes || (!is_open && self.tables == MOST_TABLES) {
+            while line.size() + if is_open { 0 } else { header_size } > self.room("\n").bytes
+                || (!is_open && self.tables == MOST_TABLES)
+            {
                 self.next_part();
                 is_open = false;
             }
@@ -162,6 +168,7 @@ impl Parts {
     }
 
     fn put(&mut self, prefix: &str, piece: &Part) {
+        self.last_heading = None;
         self.current.push_both(prefix);
         self.current.append(piece);
         self.used_bytes += encoded_len(prefix) + piece.size();
@@ -178,11 +185,20 @@ impl Parts {
     }
 
     fn next_part(&mut self) {
+        let heading = self.last_heading.take();
+        if let Some(heading) = &heading {
+            let Part { markdown, plain } = &mut self.current;
+            markdown.truncate(markdown.len() - heading.markdown.len() - BLANK_LINE.len());
+            plain.truncate(plain.len() - heading.plain.len() - BLANK_LINE.len());
+        }
         if self.used_bytes > 0 {
             self.done.push(std::mem::take(&mut self.current));
         }
         (self.used_bytes, self.tables, self.pictures) = (0, 0, 0);
         self.nesting.interrupt();
+        if let Some(heading) = heading {
+            self.put("", &heading);
+        }
     }
 }
 

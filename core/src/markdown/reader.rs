@@ -273,8 +273,10 @@ impl Reader<'_> {
             || (before.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '/')
                 && content.starts_with(|c: char| c.is_ascii()))
             || (is_single && content.starts_with(['.', '/']))
-            || content.ends_with('/') && content.starts_with('/')
-            || (delimiter == "__" && content.bytes().all(|b| b.is_ascii_lowercase() || b == b'_'));
+            || (content.starts_with('/') && content.ends_with('/'))
+            || (delimiter == "__"
+                && content.len() <= 32
+                && content.bytes().all(|b| b.is_ascii_lowercase() || b == b'_'));
         if is_literal {
             return self.literal_span(delimiter, delimiter.into());
         }
@@ -293,7 +295,13 @@ impl Reader<'_> {
             Some(key) => Some(target::destination(key.as_str())),
             None => target::web_destination(target),
         };
-        let is_free = self.style.link.is_none();
+        // Links do not nest: a picture displaces the link around it, which then follows as text.
+        if picture.is_some()
+            && let Some(Span { ending: Ending::Target { shown, .. }, .. }) = self.spans.last_mut()
+        {
+            *shown = false;
+        }
+        let is_free = self.style.link.is_none() || picture.is_some();
         let link = self.make_link(
             destination.filter(|_| is_free),
             picture.is_some(),

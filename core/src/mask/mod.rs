@@ -31,6 +31,9 @@ const RULES: [Rule; 5] =
 const MARKER_START: &str = "[secret:";
 const FINGERPRINT_DIGITS: usize = 6;
 
+/// A marker ends a word, which can uncover a secret that was joined to the one before it.
+const MOST_PASSES: usize = 4;
+
 /// A shorter value would match ordinary words.
 const SHORTEST_LITERAL_BYTES: usize = 6;
 
@@ -56,10 +59,20 @@ impl Masker {
         self
     }
 
-    /// `text` with each secret replaced by a marker such as `[secret:3fa9c1]`.
+    /// `text` with each secret replaced by a marker such as `[secret:3fa9c1]`. Markers that are
+    /// already there are left alone.
     ///
     /// Mask before shortening or splitting: a secret that was cut may not be recognised.
     pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut masked = Cow::Borrowed(text);
+        for _ in 0..MOST_PASSES {
+            let Some(changed) = self.mask_once(&masked) else { break };
+            masked = Cow::Owned(changed);
+        }
+        masked
+    }
+
+    fn mask_once(&self, text: &str) -> Option<String> {
         let mut found = Vec::new();
         for rule in RULES {
             rule(text, &mut found);
@@ -74,7 +87,7 @@ impl Masker {
         let marker = |secret: &str, _: &str| {
             format!("{MARKER_START}{}]", self.key.hex("mask", secret, FINGERPRINT_DIGITS))
         };
-        replace(text, spans, marker).map_or(Cow::Borrowed(text), Cow::Owned)
+        replace(text, spans, marker)
     }
 }
 

@@ -4,6 +4,7 @@
 //! The looser the form, the more the value must look like a secret, because `password: String` and
 //! `token = next_token` are ordinary code.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::shape::{
@@ -61,10 +62,12 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let endings: Vec<(&str, Kind)> = (ENDINGS.iter())
         .flat_map(|&(endings, kind)| endings.split(' ').map(move |ending| (ending, kind)))
         .collect();
+    let run_as_commands = variables_run_as_commands(text);
     let mut covered = 0;
     for name in runs(bytes, is_word) {
         if name.start >= covered
-            && let Some(value) = value_of(text, name, &endings)
+            && let Some(value) = value_of(text, name.clone(), &endings)
+            && !run_as_commands.contains(&bytes[name])
         {
             covered = value.end;
             found.push(value);
@@ -79,6 +82,22 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
             secret(text, rest.or_else(|| past_separator(after))?, kind, Form::Expression)
         }));
     }
+}
+
+/// The variables that stand where a shell expects a program, as in `PASSWORD=reboot; $PASSWORD`.
+fn variables_run_as_commands(text: &str) -> BTreeSet<&[u8]> {
+    let launchers = "eval exec source sudo env xargs nohup sh bash zsh -c then do else";
+    let variables = text.match_indices('$').filter_map(|(at, _)| {
+        let (before, after) = text.split_at(at);
+        let before = before.trim_end_matches([' ', '\t', '"', '\'']);
+        let launched = launchers.split(' ').any(|word| {
+            before.strip_suffix(word).is_some_and(|rest| !rest.bytes().last().is_some_and(is_word))
+        });
+        let starts_command = before.is_empty() || before.ends_with([';', '&', '|', '(', '`', '\n']);
+        let name = after.split_at(if after.starts_with("${") { 2 } else { 1 }).1.as_bytes();
+        (launched || starts_command).then(|| sample(name, is_word))
+    });
+    variables.collect()
 }
 
 fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<Range<usize>> {
@@ -108,7 +127,8 @@ fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<
                 ["Bearer ", "bearer ", "Basic ", "basic ", "Token ", "token ", "Bot "]
                     .iter()
                     .find_map(|scheme| value.strip_prefix(scheme));
-            secret(text, credentials.unwrap_or(rest), kind, Form::Argument)
+            let form = if credentials.is_some() { Form::Argument } else { Form::Expression };
+            secret(text, credentials.unwrap_or(rest), kind, form)
         }
         _ => secret(text, rest, kind, form),
     }
@@ -205,8 +225,12 @@ fn looks_secret(value: &[u8], kind: Kind, form: Form) -> bool {
 pub(super) fn is_placeholder(value: &[u8]) -> bool {
     let words = "password passwd pass pwd secret token true false null none";
     let is_word = words.split(' ').any(|word| value.eq_ignore_ascii_case(word.as_bytes()));
-    let is_variable_name = value.contains(&b'_')
-        && value.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
+    let unnumbered = match value {
+        [name @ .., b'_', b'0'..=b'9'] => name,
+        _ => value,
+    };
+    let is_variable_name = unnumbered.contains(&b'_')
+        && unnumbered.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
     let hints = "your example changeme change-me change_me placeholder redacted xxx *** ...";
     is_word
         || is_variable_name
@@ -214,10 +238,15 @@ pub(super) fn is_placeholder(value: &[u8]) -> bool {
         || (mentions(value, hints) && !looks_random(value))
 }
 
-/// Whether `value` is an option, a comment, a path or an address, which say what a command does.
+/// Whether `value` may say what a command does: an option, comment, path, address or program.
 fn is_reference(value: &[u8]) -> bool {
-    let is_path = value.starts_with(b"/") && (value.contains(&b'.') || !looks_random(value));
-    is_path
-        || value.first().is_some_and(|byte| b"-#.~@%!*".contains(byte))
-        || mentions(value, "://")
+    // `sudo -p password: python3` runs what looks like the value.
+    let programs = "python pip3 perl5 ruby php lua5 node sqlite base64 base32 bzip2 mkfs mke2fs \
+                    e2fsck ip6tables gpg2 s3cmd";
+    let is_program = programs.split(' ').any(|program| {
+        (value.strip_prefix(program.as_bytes()))
+            .is_some_and(|version| version.len() <= 2 || version.contains(&b'.'))
+    });
+    let is_path = value.contains(&b'/') && (value.contains(&b'.') || !looks_random(value));
+    is_program || is_path || value.first().is_some_and(|byte| b"-#.~@%*".contains(byte))
 }

@@ -1,0 +1,3 @@
+//! The core, seen from outside.
+
+mod markdown;
