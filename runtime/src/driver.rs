@@ -107,9 +107,8 @@ impl Runtime {
     /// # Errors
     /// If the app is refused at the first connection, or the store is unusable.
     pub async fn run(mut self) -> Result<(), RunError> {
-        let mut named = self.settings.agents.keys().chain([&self.settings.default_agent]);
-        if let Some(name) = named.find(|name| !self.ports.agents.contains_key(name)) {
-            return Err(RunError::NoAdapter(name.clone()));
+        for name in self.settings.agents.keys() {
+            self.ports.agents.get(name).ok_or_else(|| RunError::NoAdapter(name.clone()))?;
         }
         let mut agents = JoinSet::new();
         let ended = self.run_with(&mut agents).await;
@@ -157,8 +156,7 @@ impl Runtime {
     async fn load(&mut self) -> Result<Option<(Bridge, Step)>, RunError> {
         let mut told = false;
         while self.drain_until.is_none() {
-            let stored = self.store.load().await;
-            match stored {
+            match self.store.load().await {
                 Ok(stored) => {
                     let (mut bridge, mut batch) =
                         Bridge::recover(now(), self.settings.clone(), stored)?;
