@@ -110,25 +110,48 @@ impl Follower {
         mut stream: Stream,
     ) -> Result<Infallible, HarnessError> {
         let Self { link, session, .. } = self;
-        let mut dialogs = link.dialogs.subscribe();
+        let (mut dialogs, mut running) = (link.dialogs.subscribe(), link.running.subscribe());
         let (mut log, mut out) = Log::replay(history, &link.dialogs_of(session));
         loop {
             self.report(std::mem::take(&mut out)).await;
+            // Records that wait may already settle what the last one left open.
+            if stream.is_drained() {
+                log.ask(&link.dialogs_of(session), &mut out);
+                self.conclude(&mut log, &mut out).await?;
+                self.report(std::mem::take(&mut out)).await;
+            }
             tokio::select! {
                 item = stream.next() => item?.into_iter().for_each(|item| log.advance(item, &mut out)),
                 _ = dialogs.changed() => {}
-            }
-            // Records that wait may already settle what this one leaves open.
-            if stream.is_drained() {
-                log.ask(&link.dialogs_of(session), &mut out);
-                if let Some(seq) = log.doubt() {
-                    drop(link.requeuing.read().await);
-                    if !link.has_record(session, seq).await? {
-                        log.confirm_drops(&mut out);
-                    }
-                }
+                _ = running.changed() => {}
             }
         }
+    }
+
+    /// Draws the conclusions that rest on a record not being there, after making sure with dsh.
+    async fn conclude(
+        &self,
+        log: &mut Log,
+        out: &mut Vec<SessionEvent>,
+    ) -> Result<(), HarnessError> {
+        let Self { link, session, .. } = self;
+        let next = log.next_seq();
+        if log.has_unconfirmed_drop() {
+            drop(link.requeuing.read().await);
+            if !link.has_record(session, next).await? {
+                log.confirm_drops(out);
+            }
+        }
+        // The announcement that a session is idle overtakes its last records, and may be stale.
+        let seems_abandoned = log.has_open_turn() && !link.running.borrow().contains(session);
+        if seems_abandoned
+            && !link.has_record(session, next).await?
+            && !link.running_sessions().await?.contains(session)
+            && !link.has_record(session, next).await?
+        {
+            log.abandon_turn(out);
+        }
+        Ok(())
     }
 
     async fn report(&self, events: Vec<SessionEvent>) {

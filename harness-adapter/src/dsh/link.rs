@@ -1,5 +1,6 @@
 //! One logged-in connection to dsh, and the requests that dsh holds open on it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use larkrein_core::ports::{HarnessError, Response, Trouble};
@@ -26,6 +27,8 @@ pub(super) struct Link {
     /// Oldest first. Those of sessions that nobody follows get no reply at all: to pass on one
     /// would fail it whenever no browser is open.
     pub(super) dialogs: watch::Sender<Vec<Dialog>>,
+    /// The sessions that dsh last announced to be at work.
+    pub(super) running: watch::Sender<HashSet<SessionId>>,
     /// Changes when dsh has saved a setting.
     pub(super) settings_saved: watch::Sender<()>,
     /// Written while a prompt is taken out of a queue to be put back.
@@ -47,14 +50,13 @@ impl Link {
             mux,
             client_id: string(&ready["clientId"]).into(),
             dialogs: watch::Sender::default(),
+            running: watch::Sender::default(),
             settings_saved: watch::Sender::default(),
             requeuing: RwLock::default(),
             default_model: RwLock::default(),
         };
         // dsh listens before it serves sessions. Meanwhile the waiting requests arrive.
-        link.call::<IgnoredAny>("session/list", json!({"_request": {}}))
-            .await
-            .map_err(not_ready)?;
+        link.running.send_replace(link.running_sessions().await.map_err(not_ready)?);
         Ok((link, events))
     }
 
@@ -67,6 +69,16 @@ impl Link {
                     dialogs.extend(Dialog::read(&item).filter(|_| dialogs.len() < MAX_DIALOGS));
                 }),
                 "cancel" => self.close_dialog(string(&item["eventId"])),
+                "emit" if item["event"] == "api-session/status" => {
+                    self.running.send_modify(|running| {
+                        let session = string(&item["args"][0]).into();
+                        if item["args"][1] == true {
+                            running.insert(session);
+                        } else {
+                            running.remove(&session);
+                        }
+                    })
+                }
                 "emit" if item["event"] == "settings/document-updated" => {
                     self.settings_saved.send_replace(());
                 }

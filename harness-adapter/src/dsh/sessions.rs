@@ -34,7 +34,7 @@ struct Row {
 
 impl Link {
     pub(super) async fn sessions(&self) -> Result<Vec<SessionInfo>, HarnessError> {
-        let list: List = self.call("session/list", json!({"_request": {}})).await?;
+        let rows = self.rows().await?;
         let archived = self.archived().await?;
         let describe = move |row: Row| SessionInfo {
             workspace: row.cwd.and_then(|cwd| cwd.canonicalize().ok()),
@@ -45,9 +45,17 @@ impl Link {
             subagent: row.origin.as_deref() == Some("subagent"),
             id: row.session_id,
         };
-        let described =
-            tokio::task::spawn_blocking(|| list.items.into_iter().map(describe).collect());
+        let described = tokio::task::spawn_blocking(|| rows.into_iter().map(describe).collect());
         described.await.map_err(|_| HarnessError::Ambiguous)
+    }
+
+    pub(super) async fn running_sessions(&self) -> Result<HashSet<SessionId>, HarnessError> {
+        let running = self.rows().await?.into_iter().filter(|row| row.running == Some(true));
+        Ok(running.map(|row| row.session_id).collect())
+    }
+
+    async fn rows(&self) -> Result<Vec<Row>, HarnessError> {
+        Ok(self.call::<List>("session/list", json!({"_request": {}})).await?.items)
     }
 
     /// Some builds of dsh have no workspaces, and so nothing archived.

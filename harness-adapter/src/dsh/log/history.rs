@@ -13,26 +13,32 @@ use crate::dsh::json::items;
 /// Beyond this many events the older ones are skipped, and the replay is not called complete.
 const MAX_EVENTS: usize = 50_000;
 
-/// The end of a turn, which is the only place that a cursor names.
-#[derive(Clone, Copy, Default)]
+/// The last record of a turn, which is the only place that a cursor names.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Position {
-    pub(super) seq: u64,
-    pub(super) time: u64,
+    seq: u64,
+    time: u64,
 }
 
 impl Position {
+    pub(super) fn of(event: &Event) -> Self {
+        Self { seq: event.seq, time: event.time }
+    }
+
     fn read(cursor: &Cursor) -> Option<Self> {
-        let (seq, time) = cursor.as_str().strip_prefix("turn/end:")?.split_once(':')?;
+        let (seq, time) = cursor.as_str().strip_prefix("dsh:")?.split_once(':')?;
         Some(Self { seq: seq.parse().ok()?, time: time.parse().ok()? })
     }
 
     pub(super) fn cursor(self) -> Cursor {
-        format!("turn/end:{}:{}", self.seq, self.time).into()
+        format!("dsh:{}:{}", self.seq, self.time).into()
     }
 
-    /// A crash loses the newest records and reuses their numbers, but not their times.
-    fn has_seen(self, event: &Event) -> bool {
-        event.seq <= self.seq && event.time <= self.time
+    /// Whether a replay from here may start after `event`. A crash loses the newest records and
+    /// reuses their numbers, but not their times: the last turn's end that was older then serves.
+    fn resumes_after(self, event: &Event) -> bool {
+        let older = event.seq <= self.seq && event.time <= self.time;
+        self == Self::of(event) || older && matches!(event.kind, Kind::TurnEnd(_))
     }
 }
 
@@ -173,13 +179,15 @@ impl History {
     }
 
     fn step_back(&mut self, event: Event) {
+        let ends_turn = matches!(event.kind, Kind::TurnEnd(_));
+        if self.start.is_none() && self.from.map_or(ends_turn, |from| from.resumes_after(&event)) {
+            self.start = Some(Position::of(&event));
+            self.note_empty_lists();
+        }
         match &event.kind {
             Kind::Spliced(splice) if self.traces[splice.list].done => return,
             Kind::Spliced(splice) => self.traces[splice.list].undo(splice),
             Kind::TurnStart { .. } => drop(self.traces[NEXT_STEP].length.get_or_insert(0)),
-            Kind::TurnEnd(_) if self.from.is_none_or(|from| from.has_seen(&event)) => {
-                self.start.get_or_insert(Position { seq: event.seq, time: event.time });
-            }
             Kind::Typed(_) | Kind::Title(_) | Kind::Other => return,
             _ => {}
         }
@@ -189,6 +197,10 @@ impl History {
         if let Kind::Spliced(splice) = event.kind {
             self.prelude.push(splice);
         }
+        self.note_empty_lists();
+    }
+
+    fn note_empty_lists(&mut self) {
         for trace in &mut self.traces {
             trace.done |= trace.length == Some(0);
         }

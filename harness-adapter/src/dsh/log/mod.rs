@@ -1,7 +1,7 @@
 //! Turns dsh's session log into [`SessionEvent`]s, with no I/O.
 //!
-//! The log is the only witness: nothing here is concluded from a status or from a call's reply.
-//! Unknown records and fields are passed over.
+//! What ran is concluded from the log alone, never from a call's reply. Unknown records and fields
+//! are passed over.
 
 mod dialog;
 mod event;
@@ -40,6 +40,7 @@ pub(super) struct Log {
     inbox: Inbox,
     turn: Option<Turn>,
     last_turn_end: Position,
+    last_record: Position,
     next_seq: u64,
 }
 
@@ -59,6 +60,7 @@ impl Log {
             inbox,
             turn: None,
             last_turn_end: history.start.unwrap_or_default(),
+            last_record: history.start.unwrap_or_default(),
             next_seq: history.through_seq.saturating_add(1).try_into().unwrap_or(0),
         };
 
@@ -103,14 +105,31 @@ impl Log {
         self.inbox.waiting()
     }
 
-    /// If a prompt has just left the queue, the number of the record that may yet put it back.
-    pub(super) fn doubt(&self) -> Option<u64> {
-        (!self.inbox.removed.is_empty()).then_some(self.next_seq)
+    /// The number of the first record that has not been read.
+    pub(super) fn next_seq(&self) -> u64 {
+        self.next_seq
     }
 
-    /// Concludes that the record named by [`Self::doubt`] does not exist.
+    /// Whether a prompt has just left the queue, which the next record may put back.
+    pub(super) fn has_unconfirmed_drop(&self) -> bool {
+        !self.inbox.removed.is_empty()
+    }
+
+    /// Concludes that no such record is coming.
     pub(super) fn confirm_drops(&mut self, out: &mut Vec<SessionEvent>) {
         self.inbox.drop_removed(out);
+    }
+
+    pub(super) fn has_open_turn(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    /// Closes a turn whose end will never be logged. dsh 0.1 fails to write the end of a turn that
+    /// was cancelled while it waited for the model.
+    pub(super) fn abandon_turn(&mut self, out: &mut Vec<SessionEvent>) {
+        if self.has_open_turn() {
+            self.end_turn(Ending::Stopped, out);
+        }
     }
 
     fn type_on(&self, text: String, out: &mut Vec<SessionEvent>) {
@@ -120,6 +139,10 @@ impl Log {
     }
 
     fn apply(&mut self, event: Event, out: &mut Vec<SessionEvent>) {
+        if let Kind::TurnStart { .. } = event.kind {
+            self.abandon_turn(out);
+        }
+        self.last_record = Position::of(&event);
         match event.kind {
             Kind::Spliced(splice) => {
                 let taken = self.inbox.splice(splice, out);
@@ -128,17 +151,11 @@ impl Log {
                 }
             }
             Kind::TurnStart { number } => {
-                self.end_turn(Ending::Interrupted, out);
                 self.turn = Some(Turn::default());
                 // A crash can lose a turn, whose number is then used again.
                 out.push(SessionEvent::TurnStarted(format!("{number}-{}", event.time).into()));
             }
-            Kind::TurnEnd(ending) => {
-                // The cursor moves on, so a drop that is not reported now never would be.
-                self.inbox.drop_removed(out);
-                self.last_turn_end = Position { seq: event.seq, time: event.time };
-                self.end_turn(ending, out);
-            }
+            Kind::TurnEnd(ending) => self.end_turn(ending, out),
             Kind::Title(title) => out.extend(titled(title)),
             _ => {
                 if let Some(turn) = &mut self.turn {
@@ -149,6 +166,9 @@ impl Log {
     }
 
     fn end_turn(&mut self, ending: Ending, out: &mut Vec<SessionEvent>) {
+        // The cursor moves on, so a drop that is not reported now never would be.
+        self.inbox.drop_removed(out);
+        self.last_turn_end = self.last_record;
         if self.turn.take().is_some() {
             out.push(SessionEvent::TurnEnded { ending, cursor: self.last_turn_end.cursor() });
         }
