@@ -10,6 +10,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::process::Command;
 
+use crate::model::PATIENCE;
 use crate::{DshWeb, ScriptedModel, peers};
 
 /// Works around what the 0.1 builds on PyPI leave out.
@@ -17,10 +18,14 @@ const OLD_BUILD_PATCH: &str = "\
 - { id: session-title-llm, disabled: true }
 - { id: agent-presets, disabled: true }
 - { id: tool-bash, disabled: false }
+- { id: tool-fs, disabled: false }
 ";
 
-/// Notes the process id, so that the rig can end a dsh that someone else started for it.
-const NOTE_PROCESS: &str = r#"echo $$ >> "$0"; exec "$@""#;
+/// Notes the process id, so that the rig can end a dsh that someone else started for it, and ends
+/// that dsh if the test itself is killed.
+const WRAPPER: &str = r#"echo $$ >> "$0"
+(while kill -0 "$1"; do sleep 1; done; kill -s KILL -- -$$) > /dev/null 2>&1 &
+shift; exec "$@""#;
 
 /// One dsh home and port. Dropping it kills that dsh, whoever started it. Every method panics on
 /// failure, or after two minutes of waiting.
@@ -102,8 +107,12 @@ impl DshRig {
     /// What to configure as `command`, together with [`Self::env`], to let larkrein start it.
     pub fn command(&self) -> Vec<String> {
         let text = |path: PathBuf| path.display().to_string();
-        let mut argv = vec!["/bin/sh".into(), "-c".into(), NOTE_PROCESS.into()];
-        argv.extend([text(self.root.join("processes")), text(peers::dsh(&self.version))]);
+        let mut argv = vec!["/bin/sh".into(), "-c".into(), WRAPPER.into()];
+        argv.extend([
+            text(self.root.join("processes")),
+            std::process::id().to_string(),
+            text(peers::dsh(&self.version)),
+        ]);
         if self.version.starts_with("0.1.") {
             argv.extend(["--patch".into(), text(self.root.join("patch.yml"))]);
         }
@@ -166,8 +175,6 @@ impl Drop for DshRig {
         self.send_kill();
     }
 }
-
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     let found = tokio::time::timeout(PATIENCE, async {

@@ -1,12 +1,14 @@
 //! Steps for a [`ScriptedModel`](crate::ScriptedModel) that call dsh's own tools.
+//!
+//! Every shell command asks for an approval: on a host with no sandbox, dsh refuses any other.
 
 use serde_json::json;
 
 use crate::ModelStep;
 
-/// Runs a shell command, which needs no approval.
-pub fn bash(command: &str) -> ModelStep {
-    ModelStep::call("bash", json!({"command": command, "description": "Run it"}))
+/// Writes a file in the workspace, which needs no approval.
+pub fn write(path: &str, content: &str) -> ModelStep {
+    ModelStep::call("write", json!({"file_path": path, "content": content}))
 }
 
 /// Asks for an approval to run a shell command.
@@ -33,11 +35,7 @@ pub fn subagent(prompt: &str) -> ModelStep {
     ModelStep::call("subagent", json!({"description": "Help out", "prompt": prompt}))
 }
 
-/// A tool call that runs until it is cancelled or its workspace is removed.
+/// Once allowed, runs until it is cancelled or its workspace is removed.
 pub fn endless() -> ModelStep {
-    let command = r#"while [ -d "$PWD" ]; do sleep 0.2; done"#;
-    ModelStep::call(
-        "bash",
-        json!({"command": command, "description": "Wait", "timeoutMs": 600_000}),
-    )
+    approval(r#"while [ -d "$PWD" ]; do sleep 0.2; done"#)
 }

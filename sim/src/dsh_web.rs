@@ -10,7 +10,8 @@ use tokio::net::TcpStream;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
-use crate::dsh_rig::{PATIENCE, eventually};
+use crate::dsh_rig::eventually;
+use crate::model::PATIENCE;
 
 /// A browser that is logged in to the dsh of a [`DshRig`](crate::DshRig). Methods panic on failure.
 pub struct DshWeb {

@@ -8,6 +8,8 @@ use super::ModelRequest;
 const NOTICES: &[&str] = &[
     "<system-reminder>",
     "Attached image",
+    "Image sha256:",
+    "Image \"",
     "Current runtime context",
     "Time sampled while",
     "The user switched this session",

@@ -10,6 +10,7 @@ mod sse;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::response::Response;
@@ -19,6 +20,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 use conversation::Conversation;
 use script::Scripts;
@@ -26,6 +28,8 @@ pub use script::{ModelGate, ModelStep};
 use sse::Dialect;
 
 const REQUEST_LIMIT_BYTES: usize = 64 << 20;
+/// How long a test waits for a real agent on a loaded machine.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A model server on loopback that speaks OpenAI's and Anthropic's streaming formats.
 ///
@@ -102,17 +106,14 @@ impl ScriptedModel {
         self.memory.borrow().requests.iter().filter(|request| request.begins(prompt)).count()
     }
 
-    /// Waits until a turn has begun with exactly this prompt, and returns that request.
+    /// Waits until a turn has begun with exactly this prompt, and returns that request. Panics
+    /// after two minutes.
     pub async fn begun(&self, prompt: &str) -> ModelRequest {
+        let find = |memory: &Memory| memory.requests.iter().find(|it| it.begins(prompt)).cloned();
         let mut memory = self.memory.subscribe();
-        loop {
-            let found =
-                memory.borrow_and_update().requests.iter().find(|it| it.begins(prompt)).cloned();
-            match found {
-                Some(request) => return request,
-                None => memory.changed().await.expect("the model holds the sender"),
-            }
-        }
+        let found = timeout(PATIENCE, memory.wait_for(|memory| find(memory).is_some())).await;
+        let found = found.ok().and_then(|memory| find(&*memory.ok()?));
+        found.unwrap_or_else(|| panic!("{prompt:?} did not begin a turn: {:#?}", self.requests()))
     }
 }
 

@@ -44,8 +44,16 @@ impl ModelStep {
 
     /// Writes `remark` and calls a tool in the same message.
     pub fn remark_and_call(remark: &str, tool: &str, arguments: Value) -> Self {
-        let call = Some((tool.into(), arguments));
-        Self(Step::Reply(Message { chunks: vec![remark.into()], call }))
+        Self::call(tool, arguments).with_remark(remark)
+    }
+
+    /// This call, with `remark` written before it in the same message.
+    #[must_use]
+    pub fn with_remark(mut self, remark: &str) -> Self {
+        if let Step::Reply(message) = &mut self.0 {
+            message.chunks.insert(0, remark.into());
+        }
+        self
     }
 
     /// Keeps the next step back until `gate` is open.
@@ -80,9 +88,10 @@ impl ModelGate {
         self.0.send_modify(|state| state.open = true);
     }
 
-    /// Waits until a request has come to this gate.
+    /// Waits until a request has come to this gate. Panics after two minutes.
     pub async fn reached(&self) {
-        self.until(|state| state.reached).await;
+        let reached = tokio::time::timeout(super::PATIENCE, self.until(|state| state.reached));
+        reached.await.expect("a request comes to the gate");
     }
 
     pub(super) async fn pass(&self) {
