@@ -8,3 +8,4 @@ mod acp_sessions;
 mod acp_translation;
 mod contract;
 mod driver;
+mod dsh;
