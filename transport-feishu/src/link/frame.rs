@@ -99,3 +99,52 @@ fn ack_payload(ack: Ack) -> Value {
     }
     json!({"code": 200, "data": STANDARD.encode(Value::Object(response).to_string())})
 }
+
+#[cfg(test)]
+mod tests {
+    use larkrein_core::ports::Toast;
+
+    use super::*;
+
+    fn vector(name: &str, pointer: &str) -> Vec<u8> {
+        let all: Value =
+            serde_json::from_str(include_str!("../../tests/vectors/frames.json")).unwrap();
+        hex::decode(all[name].pointer(pointer).unwrap().as_str().unwrap()).unwrap()
+    }
+
+    /// The payload, with the callback's response decoded so that JSON spacing does not count.
+    fn payload(frame: &mut Frame) -> Value {
+        let mut payload: Value = serde_json::from_slice(&frame.take_payload()).unwrap();
+        if let Some(data) = payload["data"].as_str() {
+            payload["data"] = serde_json::from_slice(&STANDARD.decode(data).unwrap()).unwrap();
+        }
+        payload
+    }
+
+    #[test]
+    fn a_ping_has_the_official_sdks_bytes() {
+        assert_eq!(Frame::ping(33_554_678), vector("ping_on_connect", "/sent"));
+    }
+
+    #[test]
+    fn an_acknowledgement_matches_the_official_sdks() {
+        for (name, last) in [
+            ("event_whole", "/received/0"),
+            ("event_three_parts_out_of_order", "/received/2"),
+            ("unknown_field", "/received/0"),
+            ("card_callback", "/received/0"),
+        ] {
+            let mut theirs = Frame::parse(&vector(name, "/sent")).unwrap();
+            let expected = payload(&mut theirs);
+            let ack = expected.get("data").map_or(Ack::Done, |response| Ack::Tapped {
+                toast: Some(Toast { success: true, text: "已允许?>".into() }),
+                card: Some(response["card"]["data"].to_string().into()),
+            });
+            let took = Duration::from_millis(theirs.header("biz_rt").unwrap().parse().unwrap());
+            let ours = Frame::parse(&vector(name, last)).unwrap().acknowledge(ack, took);
+            let mut ours = Frame::parse(&ours).unwrap();
+            assert_eq!(payload(&mut ours), expected, "{name}");
+            assert_eq!(ours, theirs, "{name}");
+        }
+    }
+}
