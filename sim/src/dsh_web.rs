@@ -133,7 +133,9 @@ impl DshWeb {
     }
 
     async fn post(&self, method: &str, args: Value) -> Option<Value> {
-        let body = json!({"type": "client-request", "rpcId": "web", "method": method, "payload": {"args": args}});
+        let payload = json!({"args": args});
+        let body =
+            json!({"type": "client-request", "rpcId": "web", "method": method, "payload": payload});
         let request = self.client.post(format!("{}api/{method}", self.url)).json(&body);
         let response = request.header(COOKIE, &self.cookie).send().await.ok()?;
         Some(response.json::<Value>().await.ok()?["result"].take())
@@ -147,7 +149,9 @@ impl DshWeb {
         let connection = TcpStream::connect(authority).await.expect("dsh listens");
         let (mut socket, _) =
             tokio_tungstenite::client_async(request, connection).await.expect("a socket");
-        let open = json!({"type": "open", "streamId": "s", "endpoint": endpoint, "payload": {"args": args}});
+        let payload = json!({"args": args});
+        let open =
+            json!({"type": "open", "streamId": "s", "endpoint": endpoint, "payload": payload});
         socket.send(open.to_string().into()).await.expect("an open socket");
         Stream(socket)
     }

@@ -54,7 +54,7 @@ impl Link {
         Ok(history)
     }
 
-    /// Whether the log has a record with this number. dsh refuses to page through one that it lacks.
+    /// Whether the log has this record. dsh refuses to page through one that it lacks.
     async fn has_record(&self, session: &SessionId, seq: u64) -> Result<bool, HarnessError> {
         match self.tell("session/page", page(session, seq, 0)).await {
             Err(HarnessError::Refused(_)) => Ok(false),
@@ -121,7 +121,9 @@ impl Follower {
                 self.report(std::mem::take(&mut out)).await;
             }
             tokio::select! {
-                item = stream.next() => item?.into_iter().for_each(|item| log.advance(item, &mut out)),
+                item = stream.next() => if let Some(item) = item? {
+                    log.advance(item, &mut out);
+                },
                 _ = dialogs.changed() => {}
                 _ = running.changed() => {}
             }

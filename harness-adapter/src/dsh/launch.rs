@@ -33,11 +33,13 @@ const STOP_GRACE: Duration = Duration::from_secs(3);
 #[derive(Debug, thiserror::Error)]
 pub(super) enum LaunchError {
     #[error(
-        "a dsh that larkrein started on this home does not answer at this url; wait, or give every configuration the same url"
+        "a dsh that larkrein started on this home does not answer at this url; \
+         wait, or give every configuration the same url"
     )]
     Locked,
     #[error(
-        "dsh (process {0}) already runs on this home but not at this url; set `url` to the address that it printed, or stop it"
+        "dsh (process {0}) already runs on this home but not at this url; \
+         set `url` to the address that it printed, or stop it"
     )]
     Rival(u32),
     #[error("dsh ended while starting; its output is in {OUTPUT_FILE} in its home")]
@@ -191,7 +193,7 @@ fn claim(home: &Path) -> Result<(File, File), LaunchError> {
     Ok((lock, output))
 }
 
-/// A dsh that its user started on `our_home`. It leaves no mark there, so only its process shows it.
+/// A dsh that its user started on `our_home`. It leaves no mark there; only its process shows.
 fn rival(our_home: &Path) -> io::Result<Option<u32>> {
     let mut system = System::new().map_err(io::Error::other)?;
     let nothing = ProcessRefreshKind::nothing().without_tasks();

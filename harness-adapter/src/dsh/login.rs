@@ -29,7 +29,7 @@ impl Login {
         for token in printed.iter().chain(&self.pasted) {
             if let Some(cookie) = api.exchange(token).await {
                 if let Err(error) = self.store(&cookie).await {
-                    tracing::warn!(%error, "cannot keep dsh's cookie; check that state_dir is writable");
+                    tracing::warn!(%error, "cannot keep dsh's cookie; make state_dir writable");
                 }
                 return header(cookie.expose_secret());
             }

@@ -54,7 +54,7 @@ impl Link {
         };
         if may_have_changed {
             self.restore(default).await.inspect_err(|error| {
-                tracing::warn!(%error, "cannot restore dsh's default model; check it in the Web GUI");
+                tracing::warn!(%error, "cannot restore dsh's default model; see its Web GUI");
             })?;
         }
         result.map(drop)

@@ -67,7 +67,9 @@ impl Mux {
 
     pub(super) fn open(&self, endpoint: &str, args: Value) -> Stream {
         let id = self.opened.fetch_add(1, Ordering::Relaxed).to_string();
-        let request = json!({"type": "open", "streamId": id, "endpoint": endpoint, "payload": {"args": args}});
+        let payload = json!({"args": args});
+        let request =
+            json!({"type": "open", "streamId": id, "endpoint": endpoint, "payload": payload});
         let (sender, items) = mpsc::channel(BACKLOG_ITEMS);
         // With the reader gone the sender is dropped, and the stream says so.
         let _ = self.orders.send(Order::Open {
