@@ -1,3 +1,52 @@
-//! Drive, watch and approve coding agents from Feishu.
+//! The `larkrein` command: arguments, the configuration file, wiring and terminal output.
 
-fn main() {}
+mod args;
+mod audit;
+mod awake;
+mod config;
+mod control;
+mod daemon;
+#[cfg(feature = "demo")]
+mod demo;
+mod failure;
+mod instance;
+mod logging;
+mod output;
+mod status;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Args, AuditCommand, Command};
+use crate::config::Config;
+use crate::failure::Failure;
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    // One thread is plenty for a program that mostly waits, and costs the least.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.expect("the system gives a process its poll handle");
+    let outcome = runtime.block_on(dispatch(args));
+    // Whatever still blocks, such as a read of the terminal, is of no use to anyone now.
+    runtime.shutdown_background();
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+async fn dispatch(args: Args) -> Result<(), Failure> {
+    logging::start()?;
+    let config = || Config::load(args.config.as_deref());
+    match args.command.unwrap_or(Command::Run) {
+        Command::Run => daemon::run(config()?).await,
+        Command::Status(format) => status::show(config()?, format).await,
+        Command::Audit(AuditCommand::List { limit, format }) => {
+            audit::list(&config()?, limit, format)
+        }
+        #[cfg(feature = "demo")]
+        Command::Demo(options) => demo::run(options).await,
+        #[cfg(feature = "demo")]
+        Command::ScriptedAgent { state_dir } => {
+            larkrein_sim::agent::serve_stdio(&state_dir).await.map_err(Failure::failed)
+        }
+    }
+}

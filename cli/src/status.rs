@@ -1,0 +1,91 @@
+//! `larkrein status`: from the daemon if it runs, else from its store.
+
+use std::time::SystemTime;
+
+use larkrein_core::ports::{AgentLink, ChatLink};
+use larkrein_core::{Bridge, Status};
+use serde::Serialize;
+
+use crate::args::Format;
+use crate::config::Config;
+use crate::control::{self, Request, Running};
+use crate::failure::Failure;
+use crate::output;
+
+#[derive(Serialize)]
+struct Report {
+    running: bool,
+    pid: Option<u32>,
+    /// Absent before the first run.
+    bridge: Option<Status>,
+}
+
+pub(crate) async fn show(config: Config, format: Format) -> Result<(), Failure> {
+    let report = match control::ask::<Running>(&config.state_dir, &Request::Status).await {
+        Some(Ok(Running { pid, bridge })) => {
+            let failing =
+                |why| Failure::failed(format!("process {pid} runs, but takes no messages: {why}"));
+            Report { running: true, pid: Some(pid), bridge: Some(bridge.map_err(failing)?) }
+        }
+        Some(Err(error)) => {
+            return Err(Failure::failed(format!("larkrein runs but does not answer: {error}")));
+        }
+        None => {
+            let stored =
+                larkrein_store::read_stored(&config.state_dir).await.map_err(Failure::failed)?;
+            // What recovery would do is dropped: nothing is committed and nothing is sent.
+            let recovered = stored
+                .map(|stored| Bridge::recover(SystemTime::now().into(), config.settings, stored));
+            let bridge =
+                recovered.transpose().map_err(Failure::failed)?.map(|(bridge, _)| bridge.status());
+            Report { running: false, pid: None, bridge }
+        }
+    };
+    if format.json { output::print_json(&report) } else { output::print(&describe(&report)) }
+}
+
+fn describe(report: &Report) -> String {
+    let process =
+        report.pid.map_or("not running".to_owned(), |pid| format!("running (process {pid})"));
+    let mut rows = vec![("larkrein".to_owned(), process)];
+    if let Some(status) = &report.bridge {
+        if report.running {
+            let chat = match &status.chat {
+                None => "connecting".to_owned(),
+                Some(ChatLink::Up) => "connected".to_owned(),
+                Some(ChatLink::Down(why)) => format!("not connected: {why}"),
+            };
+            rows.push(("Feishu".to_owned(), chat));
+            rows.extend(
+                status.chat_error.clone().map(|error| ("Last failed call".to_owned(), error)),
+            );
+            rows.extend(
+                status
+                    .agents
+                    .iter()
+                    .map(|(name, link)| (format!("Agent {name}"), agent(link.as_ref()))),
+            );
+        }
+        let facts = [
+            ("Bound chats", status.bound_chats.to_string()),
+            ("Tasks", format!("{} begun, {} queued", status.running, status.queued)),
+            ("Waiting for a person", status.waiting_for_people.to_string()),
+            ("Not yet delivered", status.undelivered.to_string()),
+            (
+                "API calls this month",
+                format!("{} of {}", status.calls_this_month, status.monthly_calls),
+            ),
+        ];
+        rows.extend(facts.map(|(name, value)| (name.to_owned(), value)));
+    }
+    rows.iter().map(|(name, value)| format!("{name:<21} {value}")).collect::<Vec<_>>().join("\n")
+}
+
+fn agent(link: Option<&AgentLink>) -> String {
+    match link {
+        None => "connecting".to_owned(),
+        Some(AgentLink::Up { .. }) => "connected".to_owned(),
+        Some(AgentLink::Standby) => "on standby (starts when needed)".to_owned(),
+        Some(AgentLink::Down(trouble)) => format!("not connected: {trouble}"),
+    }
+}
