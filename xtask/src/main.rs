@@ -1,5 +1,6 @@
 //! Test and release gates of larkrein.
 
+mod fuzz;
 mod js;
 mod lint;
 mod peers;
@@ -13,7 +14,9 @@ use shell::{Result, cargo, run};
 const USAGE: &str = "usage: cargo xtask <command>
 
   peers  install the real programs that the tests drive, into $LARKREIN_PEERS or .peers
-  test   run every test, including those that need the peers
+  test   run every test, including those that need the peers, and smoke-run the fuzzers
+  fuzz [SECONDS]
+         run each fuzz target for that long (default: 60)
   lint   check formatting, lints and types, in Rust and JavaScript
   ci     test, then lint";
 
@@ -22,6 +25,8 @@ fn main() -> ExitCode {
     let outcome = match arguments.join(" ").as_str() {
         "peers" => peers::install(),
         "test" => test(),
+        "fuzz" => fuzz::explore("60"),
+        line if let Some(seconds) = line.strip_prefix("fuzz ") => fuzz::explore(seconds),
         "lint" => lint::all(),
         "ci" => test().and_then(|()| lint::all()),
         _ => Err(USAGE.into()),
@@ -38,5 +43,6 @@ fn main() -> ExitCode {
 fn test() -> Result {
     peers::install()?;
     purity::check()?;
-    run(&mut cargo("test --workspace --locked --no-fail-fast -- --include-ignored"))
+    run(&mut cargo("test --workspace --locked --no-fail-fast -- --include-ignored"))?;
+    fuzz::smoke()
 }
