@@ -3,6 +3,7 @@
 mod acp;
 mod child;
 mod dsh;
+mod workspace;
 
 #[doc(hidden)]
 pub use acp::fuzzing as acp_fuzzing;
@@ -10,3 +11,4 @@ pub use acp::{Acp, AcpSettings};
 #[doc(hidden)]
 pub use dsh::fuzzing;
 pub use dsh::{Dsh, DshSettings, DshSettingsError};
+pub use workspace::LocalWorkspaces;

@@ -9,3 +9,4 @@ mod acp_translation;
 mod contract;
 mod driver;
 mod dsh;
+mod workspace;
