@@ -43,6 +43,8 @@ impl Refusal {
             (_, 99_991_400 | 99_991_403) => StatusCode::TOO_MANY_REQUESTS,
             (_, 1500 | 2200 | 5000 | 55001 | 300120) => StatusCode::INTERNAL_SERVER_ERROR,
             (CallKind::Discovery | CallKind::Token, _) => StatusCode::OK,
+            // A bad token has been seen under both statuses.
+            (CallKind::Send | CallKind::Download, 99_991_663) => StatusCode::OK,
             _ => StatusCode::BAD_REQUEST,
         };
         let limit = [("x-ogw-ratelimit-limit", "50"), ("x-ogw-ratelimit-reset", "1")];
