@@ -1,0 +1,8 @@
+//! The real binary, between the stand-in for Feishu and scripted or real agents.
+
+// The scripted agent is a part of the binary only with this feature.
+#![cfg(feature = "demo")]
+
+mod rig;
+mod rig_agents;
+mod round_trips;
