@@ -38,7 +38,7 @@ pub(super) fn read(
 }
 
 /// Fails with `FileTooLarge` over the limit, even if the file grows meanwhile.
-pub(super) fn read_within(file: &File, limit_bytes: u64) -> io::Result<Vec<u8>> {
+fn read_within(file: &File, limit_bytes: u64) -> io::Result<Vec<u8>> {
     let length = file.metadata()?.len();
     if length <= limit_bytes {
         let mut bytes = Vec::with_capacity(length as usize);

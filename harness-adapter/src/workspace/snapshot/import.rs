@@ -4,14 +4,13 @@
 //! executable bit, so a file with unusual ones also has an entry under `modes/`: a submodule
 //! link, which needs no object, with the mode's octal digits for an id.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, Cursor, ErrorKind, Read, Take, Write};
 use std::os::unix::fs::MetadataExt;
 
 use super::compare::Difference;
 use super::git::{Git, read_all};
 use super::listing::{Edits, FILE_LIMIT_BYTES};
 use super::{Workspace, as_path};
-use crate::workspace::files::read_within;
 use crate::workspace::folder::Folder;
 
 pub(super) const FILES: &str = "files/";
@@ -85,37 +84,60 @@ impl Workspace<'_> {
 
 fn add(input: &mut dyn Write, root: &Folder, path: &[u8]) -> io::Result<()> {
     use ErrorKind::{FileTooLarge, InvalidInput, NotADirectory, NotFound, PermissionDenied};
-    let (mode, bytes) = contents(root, path).or_else(|error| match error.kind() {
-        // One that has just gone may come back, and must not then pass for new.
-        FileTooLarge | InvalidInput | NotADirectory | NotFound | PermissionDenied => {
-            let stat = root.holder_of(as_path(path)).and_then(|(at, name)| at.stat(name));
-            let seen = stat.map(|stat| (stat.st_size, stat.st_mtime, stat.st_mtime_nsec));
-            Ok((REGULAR | 0o644, format!("{PLACEHOLDER}: {:?}", seen.ok()).into_bytes()))
+    match contents(root, path) {
+        Ok((mode, bytes)) => {
+            if put(input, path, mode, bytes)? {
+                return Ok(());
+            }
         }
-        _ => Err(error),
-    })?;
-    let git_mode = git_mode(mode);
-    writeln!(input, "M {git_mode:o} inline {}\ndata {}", Quoted(FILES, path), bytes.len())?;
-    input.write_all(&bytes)?;
-    if mode == git_mode {
-        writeln!(input, "\nD {}", Quoted(MODES, path))
-    } else {
-        writeln!(input, "\nM 160000 {mode:040o} {}", Quoted(MODES, path))
+        Err(error) => match error.kind() {
+            // One that has just gone may come back, and must not then pass for new.
+            FileTooLarge | InvalidInput | NotADirectory | NotFound | PermissionDenied => {}
+            _ => return Err(error),
+        },
     }
+    let stat = root.holder_of(as_path(path)).and_then(|(folder, name)| folder.stat(name));
+    let seen = stat.map(|stat| (stat.st_size, stat.st_mtime, stat.st_mtime_nsec));
+    let placeholder = format!("{PLACEHOLDER}: {:?}", seen.ok());
+    put(input, path, REGULAR | 0o644, in_memory(placeholder.into_bytes())).map(drop)
+}
+
+/// Returns whether there were as many bytes as promised, which a file being rewritten may not have.
+fn put(input: &mut dyn Write, path: &[u8], mode: u32, mut bytes: Bytes) -> io::Result<bool> {
+    let git_mode = git_mode(mode);
+    writeln!(input, "M {git_mode:o} inline {}\ndata {}", Quoted(FILES, path), bytes.limit())?;
+    io::copy(&mut bytes, input)?;
+    let padding = io::copy(&mut io::repeat(0).take(bytes.limit()), input)?;
+    if mode == git_mode {
+        writeln!(input, "\nD {}", Quoted(MODES, path))?;
+    } else {
+        writeln!(input, "\nM 160000 {mode:040o} {}", Quoted(MODES, path))?;
+    }
+    Ok(padding == 0)
+}
+
+/// A stream of known length. The allocator would hold on to a large buffer long after its use.
+type Bytes = Take<Box<dyn Read>>;
+
+fn in_memory(bytes: Vec<u8>) -> Bytes {
+    let length = bytes.len() as u64;
+    Read::take(Box::new(Cursor::new(bytes)), length)
 }
 
 /// The mode and bytes of a regular file, or [`SYMLINK`] and the target of a symlink.
-pub(super) fn contents(root: &Folder, path: &[u8]) -> io::Result<(u32, Vec<u8>)> {
+pub(super) fn contents(root: &Folder, path: &[u8]) -> io::Result<(u32, Bytes)> {
     let (folder, name) = root.holder_of(as_path(path))?;
-    match folder.open_file(name) {
-        Ok(file) => {
-            Ok((REGULAR | file.metadata()?.mode() & 0o777, read_within(&file, FILE_LIMIT_BYTES)?))
-        }
+    let file = match folder.open_file(name) {
         Err(error) if error.kind() == ErrorKind::InvalidInput => {
-            Ok((SYMLINK, folder.read_link(name)?))
+            return Ok((SYMLINK, in_memory(folder.read_link(name)?)));
         }
-        Err(error) => Err(error),
+        opened => opened?,
+    };
+    let metadata = file.metadata()?;
+    if metadata.len() > FILE_LIMIT_BYTES {
+        return Err(ErrorKind::FileTooLarge.into());
     }
+    Ok((REGULAR | metadata.mode() & 0o777, Read::take(Box::new(file), metadata.len())))
 }
 
 /// The nearest of the three modes that git has for a file.

@@ -66,7 +66,7 @@ impl Listing {
     /// The same entries as they are now, or `None` if there may be others by now.
     pub(super) fn refresh(&self, workspace: &Path) -> io::Result<Option<Self>> {
         let mut fresh = Self::start();
-        fresh.records.reserve(self.records.len());
+        fresh.records.reserve(self.records.capacity());
         for (stamp, path) in self.of_kind(LANDMARK) {
             if stamp == UNSETTLED || fresh.add_landmark(workspace, as_path(path)) != stamp {
                 return Ok(None);
@@ -99,8 +99,9 @@ impl Listing {
     }
 
     /// With the id of its tree and a checksum, since it is written without a sync.
-    pub(super) fn encode(&self, tree: &str) -> Vec<u8> {
-        let mut bytes = [&self.records, tree.as_bytes()].concat();
+    pub(super) fn encode(self, tree: &str) -> Vec<u8> {
+        let mut bytes = self.records;
+        bytes.extend(tree.as_bytes());
         bytes.extend(hash(bytes.as_slice()).to_le_bytes());
         bytes
     }

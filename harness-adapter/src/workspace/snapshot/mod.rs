@@ -127,7 +127,7 @@ impl Workspace<'_> {
             Some(surveyed) => surveyed,
             None => self.shelf.uncaptured(&last_tree.unwrap_or_default())?,
         };
-        self.shelf.keep(&tree, &listing, uncaptured)?;
+        self.shelf.keep(&tree, listing, uncaptured)?;
         Ok(tree)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{File, Permissions};
-use std::io::{self, BufRead, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -101,10 +101,14 @@ fn put_back(root: &Folder, of: &Difference, before: Version, after: Version) -> 
         return Err(ErrorKind::InvalidData.into());
     }
     let mode_now = match after {
-        Some(after) => match contents(root, &of.path)? {
-            (mode, bytes) if git_mode(mode) == after.0 && bytes == after.1 => Some(mode),
-            _ => return Err(ErrorKind::AlreadyExists.into()),
-        },
+        Some(after) => {
+            let ((mode, mut stream), mut bytes) = (contents(root, &of.path)?, Vec::new());
+            stream.read_to_end(&mut bytes)?;
+            if (git_mode(mode), bytes) != after {
+                return Err(ErrorKind::AlreadyExists.into());
+            }
+            Some(mode)
+        }
         None => make_way(root, path).map(|()| None)?,
     };
     let (folder, name) = root.holder_of(path)?;

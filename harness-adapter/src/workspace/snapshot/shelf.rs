@@ -68,7 +68,7 @@ impl Shelf {
     }
 
     /// Records a snapshot whose tree has just been imported.
-    pub(super) fn keep(&self, tree: &str, listing: &Listing, rest: Uncaptured) -> io::Result<()> {
+    pub(super) fn keep(&self, tree: &str, listing: Listing, rest: Uncaptured) -> io::Result<()> {
         add_uncaptured(&self.current, tree, rest)?;
         let bytes = listing.encode(tree);
         Folder::open(&self.current)?.put_file(LISTING.as_ref(), &bytes, |_| Ok(()))?;
