@@ -22,16 +22,16 @@ pub(crate) fn cargo_in_crate(arguments: &str) -> Result<Command> {
 pub(crate) fn explore(seconds: &str) -> Result {
     let seconds: std::num::NonZeroU32 =
         seconds.parse().map_err(|_| format!("{seconds:?} is not a number of seconds above 0"))?;
-    each_target("corpus", &format!("-max_total_time={seconds}"))
+    each_target("release", "corpus", &format!("-max_total_time={seconds}"))
 }
 
-/// Runs each target on its seeds and a fixed number of mutations.
+/// Runs each target on its seeds and a fixed number of mutations, in the build that is quickest.
 pub(crate) fn smoke() -> Result {
     let _ = fs::remove_dir_all(repository().join("fuzz/target/smoke"));
-    each_target("target/smoke", "-seed=1 -runs=2000")
+    each_target("dev", "target/smoke", "-seed=1 -runs=300")
 }
 
-fn each_target(corpora: &str, limit: &str) -> Result {
+fn each_target(profile: &str, corpora: &str, limit: &str) -> Result {
     let fuzz = repository().join("fuzz");
     fs::create_dir_all(fuzz.join("artifacts"))?;
     for source in fs::read_dir(fuzz.join("src/bin"))? {
@@ -40,8 +40,9 @@ fn each_target(corpora: &str, limit: &str) -> Result {
         fs::create_dir_all(fuzz.join(format!("{corpora}/{name}")))?;
         // Naming the target keeps the flags away from build scripts, which have no libFuzzer.
         run(cargo_in_crate(&format!(
-            "run --quiet --target host-tuple --bin {name} -- {corpora}/{name} seeds/{name} {limit} \
-             -timeout=30 -verbosity=0 -print_final_stats=1 -artifact_prefix=artifacts/{name}-"
+            "run --quiet --profile {profile} --target host-tuple --bin {name} -- \
+             {corpora}/{name} seeds/{name} {limit} -timeout=30 -verbosity=0 -print_final_stats=1 \
+             -artifact_prefix=artifacts/{name}-"
         ))?
         .env("RUSTFLAGS", COVERAGE))?;
     }

@@ -25,7 +25,8 @@ fn read(lines: &str) -> Rows {
         let body = fields.next().map(|body| body.as_bytes().to_vec().into());
         Some((key.clone(), Row { key, value, body }))
     };
-    lines.lines().filter_map(row).collect()
+    // So one changed byte can take a whole row away.
+    lines.lines().filter(|line| line.starts_with(char::is_alphabetic)).filter_map(row).collect()
 }
 
 fn recover(rows: &Rows, millis: u64) -> Result<(Bridge, Step), UnreadableRow> {
