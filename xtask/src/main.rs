@@ -15,6 +15,7 @@ const USAGE: &str = "usage: cargo xtask <command>
 
   peers  install the real programs that the tests drive, into $LARKREIN_PEERS or .peers
   test   run every test, including those that need the peers, and smoke-run the fuzzers
+  kills  kill the daemon 200 times under traffic, with each kind of agent
   fuzz [SECONDS]
          run each fuzz target for that long (default: 60)
   lint   check formatting, lints and types, in Rust and JavaScript
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     let outcome = match arguments.join(" ").as_str() {
         "peers" => peers::install(),
         "test" => test(),
+        "kills" => kills(),
         "fuzz" => fuzz::explore("60"),
         line if let Some(seconds) = line.strip_prefix("fuzz ") => fuzz::explore(seconds),
         "lint" => lint::all(),
@@ -45,4 +47,10 @@ fn test() -> Result {
     purity::check()?;
     run(&mut cargo("test --workspace --locked --no-fail-fast -- --include-ignored"))?;
     fuzz::smoke()
+}
+
+fn kills() -> Result {
+    peers::install()?;
+    let tests = "test -p larkrein --locked reliability_kills -- --include-ignored --nocapture";
+    run(cargo(tests).env("LARKREIN_KILLS", "200"))
 }

@@ -3,6 +3,12 @@
 // The scripted agent is a part of the binary only with this feature.
 #![cfg(feature = "demo")]
 
+mod reliability;
+mod reliability_agents;
+mod reliability_feishu;
+mod reliability_kills;
+mod reliability_privacy;
+mod reliability_process;
 mod rig;
 mod rig_agents;
 mod round_trips;

@@ -273,6 +273,19 @@ impl Feishu {
         self.shared.read(|world| world.sockets.made)
     }
 
+    /// How many ping frames have been answered, on all sockets together.
+    pub fn pings(&self) -> usize {
+        self.shared.read(|world| world.sockets.pings)
+    }
+
+    /// The app's secret, the valid tokens and every ticket: what a client must keep to itself.
+    pub fn credentials(&self) -> Vec<String> {
+        self.shared.read(|world| {
+            let tokens = world.gate.tokens.iter().map(|(token, _)| token);
+            tokens.chain(world.sockets.tickets.keys()).chain([&world.app_secret]).cloned().collect()
+        })
+    }
+
     /// How many delivered events have no good ACK.
     pub fn unacknowledged(&self) -> usize {
         self.shared.read(|world| world.events.unacknowledged.len())

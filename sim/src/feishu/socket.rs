@@ -27,7 +27,7 @@ pub(super) struct Sockets {
     /// The scheme, host and port of the socket server.
     pub(super) origin: String,
     /// Whether each ticket has been used.
-    tickets: HashMap<String, bool>,
+    pub(super) tickets: HashMap<String, bool>,
     /// By their number, counted from 1.
     pub(super) open: BTreeMap<usize, Connection>,
     pub(super) made: usize,
