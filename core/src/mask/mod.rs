@@ -4,6 +4,7 @@
 //! to a shell: never white space, quotes, `$`, backticks, brackets, separators or redirections.
 //! Every rule is a linear scan over constant tables.
 
+mod arguments;
 mod contacts;
 mod files;
 mod key_blocks;
@@ -25,8 +26,14 @@ use crate::InstallKey;
 /// Adds the byte ranges that it finds in the text. They may overlap.
 type Rule = fn(&str, &mut Vec<Range<usize>>);
 
-const RULES: [Rule; 5] =
-    [tokens::prefixed, tokens::web_tokens, tokens::url_passwords, key_blocks::find, named::find];
+const RULES: [Rule; 6] = [
+    tokens::prefixed,
+    tokens::web_tokens,
+    tokens::url_passwords,
+    key_blocks::find,
+    named::find,
+    arguments::find,
+];
 
 const MARKER_START: &str = "[secret:";
 const FINGERPRINT_DIGITS: usize = 6;

@@ -1,5 +1,5 @@
 //! Secrets that are known by the name before them: `password = "…"`, `X_SECRET=…`, `--token …`,
-//! `?token=…` and `Authorization: Bearer …`.
+//! `?token=…`, `Authorization: Bearer …` and `Cookie: id=…`.
 //!
 //! The looser the form, the more the value must look like a secret, because `password: String` and
 //! `token = next_token` are ordinary code.
@@ -65,6 +65,13 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let run_as_commands = variables_run_as_commands(text);
     let mut covered = 0;
     for name in runs(bytes, is_word) {
+        if name.start >= covered {
+            for (cookie, value) in cookies(text, name.clone()) {
+                covered = text.len() - value.len();
+                let is_run = run_as_commands.contains(cookie.as_bytes());
+                found.extend(secret(text, value, Kind::Token, Form::Value).filter(|_| !is_run));
+            }
+        }
         if name.start >= covered
             && let Some(value) = value_of(text, name.clone(), &endings)
             && !run_as_commands.contains(&bytes[name])
@@ -82,6 +89,28 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
             secret(text, rest.or_else(|| past_separator(after))?, kind, Form::Expression)
         }));
     }
+}
+
+/// If `header` names a cookie header, each cookie's name and the text from its value on.
+fn cookies(text: &str, header: Range<usize>) -> impl Iterator<Item = (&str, &str)> {
+    let (through, after) = text.split_at(header.end);
+    let name = through.split_at(header.start).1;
+    let is_header = ["cookie", "set-cookie"].iter().any(|known| name.eq_ignore_ascii_case(known));
+    let first = is_header.then(|| past_separator(after)).flatten();
+    let mut rest = first.map(|rest| past_quote(rest).unwrap_or(rest));
+    std::iter::from_fn(move || {
+        let pair = rest?;
+        let in_name = |byte| is_word(byte) || byte == b'.';
+        let (name, after) = pair.split_at(run_len(pair.as_bytes(), in_name));
+        let value = after.strip_prefix('=')?;
+        rest = value.split_at(run_len(value.as_bytes(), is_inert)).1.strip_prefix(';').map(spaces);
+        Some((name, value))
+    })
+}
+
+/// The span of the password that `rest`, a tail of `text`, starts with.
+pub(super) fn password(text: &str, rest: &str) -> Option<Range<usize>> {
+    secret(text, rest, Kind::Password, Form::Value)
 }
 
 /// The variables that stand where a shell expects a program, as in `PASSWORD=reboot; $PASSWORD`.
