@@ -16,6 +16,7 @@ mod process;
 mod rpc;
 mod session;
 mod state;
+mod steering;
 mod tool;
 mod turn;
 
@@ -36,6 +37,7 @@ use tokio::time::timeout;
 
 use hub::Hub;
 use process::Process;
+use rpc::Abilities;
 use state::State;
 
 /// Agents announce their commands a moment after a session opens, or never.
@@ -121,19 +123,20 @@ impl Harness for Acp {
 
     async fn prompt(&self, session: &SessionRef, prompt: &Prompt) -> Result<(), HarnessError> {
         if self.hub.with(|state| state.is_running(&session.id)) {
-            return Err(if prompt.steer { HarnessError::Unsupported } else { refused("BUSY") });
+            if !prompt.steer {
+                return Err(refused("BUSY"));
+            }
+            if self.steer(&session.id, prompt).await? {
+                return Ok(());
+            }
         }
         // Updates name no turn, so those of a cancelled one must end before the next begins.
         let wound_down = self.hub.until(|state| (!state.is_stopping(&session.id)).then_some(()));
         timeout(self.settings.cancel_timeout * 2, wound_down).await.map_err(|_| UNREACHABLE)?;
 
-        let is_image = |part: &PromptPart| matches!(part, PromptPart::Image { .. });
-        if !self.start().await?.images && prompt.parts.iter().any(is_image) {
-            return Err(HarnessError::NoImages);
-        }
+        let blocks = content_blocks(prompt, self.start().await?)?;
         let _held = self.open(session).await?;
         self.set_mode(&session.id).await?;
-        let blocks = prompt.parts.iter().map(content_block).collect();
         self.hub.with(|state| state.start_turn(&session.id, prompt, blocks))
     }
 
@@ -190,13 +193,15 @@ impl Harness for Acp {
     }
 }
 
-fn content_block(part: &PromptPart) -> Value {
-    match part {
-        PromptPart::Text(text) => json!({"type": "text", "text": text}),
-        PromptPart::Image { media_type, bytes } => {
-            json!({"type": "image", "mimeType": media_type, "data": BASE64_STANDARD.encode(bytes)})
-        }
-    }
+fn content_blocks(prompt: &Prompt, agent: Abilities) -> Result<Value, HarnessError> {
+    let block = |part: &PromptPart| match part {
+        PromptPart::Text(text) => Ok(json!({"type": "text", "text": text})),
+        PromptPart::Image { .. } if !agent.images => Err(HarnessError::NoImages),
+        PromptPart::Image { media_type, bytes } => Ok(
+            json!({"type": "image", "mimeType": media_type, "data": BASE64_STANDARD.encode(bytes)}),
+        ),
+    };
+    prompt.parts.iter().map(block).collect()
 }
 
 fn refused(code: &str) -> HarnessError {

@@ -67,6 +67,7 @@ pub(super) struct Abilities {
     pub(super) load: bool,
     pub(super) resume: bool,
     pub(super) close: bool,
+    pub(super) steering: bool,
 }
 
 impl Abilities {
@@ -80,6 +81,7 @@ impl Abilities {
             load: has(&agent["loadSession"]),
             resume: has(&agent["sessionCapabilities"]["resume"]),
             close: has(&agent["sessionCapabilities"]["close"]),
+            steering: has(&initialized["_meta"]["steering"]["supported"]),
         })
     }
 }

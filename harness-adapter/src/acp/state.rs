@@ -122,13 +122,19 @@ impl State {
     }
 
     pub(super) fn cancel(&mut self, id: &SessionId) {
-        self.in_session(id, |session, out| {
-            if session.turn.is_some() {
-                let params = json!({"sessionId": session.conversation});
-                out.replies.push(json!({"method": "session/cancel", "params": params}));
+        if self.is_running(id) {
+            self.tell_to_cancel(id);
+            self.in_session(id, |session, out| {
                 session.stopping_since = Some(Instant::now());
                 session.end_turn(Ending::Stopped, out);
-            }
+            });
+        }
+    }
+
+    pub(super) fn tell_to_cancel(&mut self, id: &SessionId) {
+        self.in_session(id, |session, out| {
+            let params = json!({"sessionId": session.conversation});
+            out.replies.push(json!({"method": "session/cancel", "params": params}));
         });
     }
 

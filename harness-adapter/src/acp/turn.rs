@@ -35,7 +35,8 @@ pub(super) struct Out {
 pub(super) struct Turn {
     pub(super) id: TurnId,
     workspace: PathBuf,
-    opening: [SessionEvent; 2],
+    /// Its start and each prompt that it claimed, which no replay may lack.
+    opening: Vec<SessionEvent>,
     log: VecDeque<SessionEvent>,
     /// Text since the last tool call began.
     message: String,
@@ -57,13 +58,7 @@ struct Waiting {
 
 impl Turn {
     pub(super) fn start(id: TurnId, prompt: &Prompt, workspace: PathBuf, out: &mut Out) -> Self {
-        let texts = prompt.parts.iter().filter_map(|part| match part {
-            PromptPart::Text(text) => Some(&**text),
-            PromptPart::Image { .. } => None,
-        });
-        let text = texts.collect::<Vec<_>>().join("\n").into();
-        let claimed = SessionEvent::Claimed { prompt: prompt.id.clone(), text };
-        let opening = [SessionEvent::TurnStarted(id.clone()), claimed];
+        let opening = vec![SessionEvent::TurnStarted(id.clone()), claim(prompt)];
         out.events.extend_from_slice(&opening);
         Self {
             id,
@@ -77,6 +72,12 @@ impl Turn {
             waiting: Vec::new(),
             requests_made: 0,
         }
+    }
+
+    /// A prompt has joined the turn.
+    pub(super) fn steered(&mut self, claim: SessionEvent, out: &mut Out) {
+        self.opening.push(claim.clone());
+        out.events.push(claim);
     }
 
     pub(super) fn replay(&self) -> Vec<SessionEvent> {
@@ -272,6 +273,15 @@ impl Turn {
         }
         self.log.push_back(event);
     }
+}
+
+pub(super) fn claim(prompt: &Prompt) -> SessionEvent {
+    let texts = prompt.parts.iter().filter_map(|part| match part {
+        PromptPart::Text(text) => Some(&**text),
+        PromptPart::Image { .. } => None,
+    });
+    let text = texts.collect::<Vec<_>>().join("\n").into();
+    SessionEvent::Claimed { prompt: prompt.id.clone(), text }
 }
 
 /// The answer to a permission request that nobody decided.

@@ -76,6 +76,7 @@ async fn its_own_commands_run_as_prompts() {
 #[tokio::test]
 async fn what_the_agent_cannot_take_never_reaches_it() {
     let agent = Scripted::with_quirk("no-images");
+    std::fs::write(agent.state_dir.join("no-steering"), "").unwrap();
     let (mut driver, session) = agent.session().await;
     let harness = driver.harness.clone();
     assert_eq!(harness.prompt(&session, &with_picture("Look")).await, Err(HarnessError::NoImages));

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::turn::{Ran, Turn};
 
@@ -40,7 +40,7 @@ const WATCH: Suggestion =
 const PRICES: Suggestion =
     Suggestion { zh: "写一份很长的价目表", en: "Write a long price list" };
 
-/// What to try in the demo: reading, an approval, an edit, a task to stop, and a long answer.
+/// What to try in the demo: reading, an approval, an edit, a task to steer, and a long answer.
 pub const SUGGESTIONS: [Suggestion; 5] = [EXPLAIN, CHECK, REPAIR, WATCH, PRICES];
 
 /// Writes the sample project into `dir`, which is made if it is missing. Its check, `sh check.sh`,
@@ -171,12 +171,17 @@ impl Demo<'_> {
 
     async fn watch(&mut self) -> io::Result<String> {
         self.turn.say(self.pick(
-            "我会每三秒读一次 total.sh。随时可以点“停止”。",
-            "I will read total.sh every three seconds. Press Stop whenever you like.",
+            "我会每三秒读一次 total.sh。随时可以点“停止”，或者再发一条消息并点“立即插话”。",
+            "I will read total.sh every three seconds. Press Stop, or send a message and press Steer now.",
         ));
         let (mut last, mut changes) = (self.turn.read("total.sh")?, 0);
         for _ in 0..SLOW_ROUNDS {
-            sleep(SLOW_PACE).await;
+            if let Ok(Some(words)) = timeout(SLOW_PACE, self.turn.steering.recv()).await {
+                return Ok(self.pick(
+                    format!("你中途说了“{words}”，所以我不再盯了。`total.sh` 变了 {changes} 次。"),
+                    format!("You said “{words}”, so I stopped. Changes to `total.sh`: {changes}."),
+                ));
+            }
             let now = self.turn.read("total.sh")?;
             changes += usize::from(now != last);
             last = now;

@@ -24,7 +24,10 @@
 //! Paths are relative to the session's folder. A turn that has written nothing since its last tool
 //! call answers `echo: ` and the prompt. The agent's own slash command, `/about`, is `!describe`.
 //!
-//! An empty file in the state folder switches on a quirk: `no-images`, `no-load` or `needs-login`.
+//! It offers the `_session/steering` extension, and ends its answer with `steered: ` and each text.
+//!
+//! An empty file in the state folder switches on a quirk: `no-images`, `no-load`, `no-steering`,
+//! `ends-when-steered` or `needs-login`.
 
 mod client;
 mod demo;

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::client::{self, Client, Fault};
@@ -32,8 +32,8 @@ struct Agent {
     state_dir: PathBuf,
     client: Client,
     open: HashMap<String, Session>,
-    /// Dropping one cancels its session's turn.
-    running: HashMap<String, oneshot::Sender<()>>,
+    /// Dropping the first of a pair cancels its session's turn. The second steers it.
+    running: HashMap<String, (oneshot::Sender<()>, mpsc::UnboundedSender<String>)>,
     turns: JoinSet<()>,
 }
 
@@ -69,6 +69,7 @@ impl Agent {
         match method {
             "initialize" => Ok(json!({
                 "protocolVersion": 1,
+                "_meta": {"steering": {"supported": !self.has_quirk("no-steering")}},
                 "agentInfo": {"name": "scripted", "version": env!("CARGO_PKG_VERSION")},
                 "agentCapabilities": {
                     "loadSession": !self.has_quirk("no-load"),
@@ -107,6 +108,7 @@ impl Agent {
                 session.store(&self.state_dir)?;
                 Ok(json!({"configOptions": session.config_options()}))
             }
+            "_session/steering" => self.steer(&read_prompt(params)),
             _ => Err(Fault(-32601, "no such method".into())),
         }
     }
@@ -118,11 +120,23 @@ impl Agent {
         Ok(opened)
     }
 
+    fn steer(&mut self, prompt: &Received) -> Result<Value, Fault> {
+        if self.has_quirk("ends-when-steered") {
+            self.running.remove(&prompt.session);
+        }
+        let turn = self.running.get(&prompt.session);
+        if turn.is_none_or(|(_, steer)| steer.send(prompt.text.clone()).is_err()) {
+            return Ok(json!({"outcome": "promptRequired"}));
+        }
+        prompt.log(&self.state_dir)?;
+        Ok(json!({"outcome": "injected"}))
+    }
+
     fn prompt(&mut self, id: Value, params: &Value) -> Result<(), Fault> {
         let prompt = read_prompt(params);
         prompt.log(&self.state_dir)?;
         let session = self.open.get_mut(&prompt.session).ok_or_else(no_such_session)?;
-        if self.running.get(&session.id).is_some_and(|turn| !turn.is_closed()) {
+        if self.running.get(&session.id).is_some_and(|(turn, _)| !turn.is_closed()) {
             return Err(Fault(-32600, "a turn is already running".into()));
         }
         session.prompts.push(prompt.text.clone());
@@ -133,8 +147,9 @@ impl Agent {
         }
 
         let (cancel, cancelled) = oneshot::channel();
-        self.running.insert(session.id.clone(), cancel);
-        let turn = Turn::new(session.clone(), prompt, self.client.clone());
+        let (steer, steering) = mpsc::unbounded_channel();
+        self.running.insert(session.id.clone(), (cancel, steer));
+        let turn = Turn::new(session.clone(), prompt, self.client.clone(), steering);
         while self.turns.try_join_next().is_some() {}
         self.turns.spawn(async move { client::reply(&id, turn.play(cancelled).await) });
         Ok(())

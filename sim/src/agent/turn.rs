@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 use tokio::process::Command;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
 use super::client::{self, Client, Fault};
 use super::records::{Received, Session};
@@ -21,6 +21,8 @@ pub(super) struct Turn {
     pub(super) prompt: Received,
     pub(super) stop_reason: String,
     pub(super) ignores_cancel: Arc<AtomicBool>,
+    /// What the client has said since the turn began.
+    pub(super) steering: mpsc::UnboundedReceiver<String>,
     client: Client,
     calls: usize,
     answered: bool,
@@ -34,12 +36,18 @@ pub(super) struct Ran {
 }
 
 impl Turn {
-    pub(super) fn new(session: Session, prompt: Received, client: Client) -> Self {
+    pub(super) fn new(
+        session: Session,
+        prompt: Received,
+        client: Client,
+        steering: mpsc::UnboundedReceiver<String>,
+    ) -> Self {
         Self {
             session,
             prompt,
             stop_reason: "end_turn".into(),
             ignores_cancel: Arc::default(),
+            steering,
             client,
             calls: 0,
             answered: false,
@@ -74,6 +82,10 @@ impl Turn {
         }
         if !self.answered {
             self.say(&format!("echo: {}", self.prompt.text));
+        }
+        self.steering.close();
+        while let Ok(words) = self.steering.try_recv() {
+            self.say(&format!("\n\nsteered: {words}"));
         }
         Ok(())
     }
