@@ -49,7 +49,8 @@ impl Bridge {
     /// Loads the rows and takes up whatever is unfinished. There is no other way to start.
     ///
     /// # Errors
-    /// If a row cannot be read. Going on without it could lose or repeat a message.
+    /// If a row cannot be read, or does not fit the others. Going on without it could lose or
+    /// repeat a message.
     pub fn recover(
         now: Timestamp,
         settings: Settings,
@@ -62,6 +63,9 @@ impl Bridge {
                 return Err(UnreadableRow::of(&row));
             }
         }
+        let last_id = cx.env.last_id()?;
+        cx.outbox.check(last_id)?;
+        chats.tasks.check(last_id)?;
         cx.outbox.recover(&mut cx.env);
         chats.recover(&mut cx);
         let mut bridge = Self { cx, chats };

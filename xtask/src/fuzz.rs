@@ -22,7 +22,7 @@ pub(crate) fn cargo_in_crate(arguments: &str) -> Result<Command> {
 pub(crate) fn explore(seconds: &str) -> Result {
     let seconds: std::num::NonZeroU32 =
         seconds.parse().map_err(|_| format!("{seconds:?} is not a number of seconds above 0"))?;
-    each_target("release", "corpus", &format!("-max_total_time={seconds}"))
+    each_target("release", "corpus", &format!("-max_total_time={seconds} -len_control=0"))
 }
 
 /// Runs each target on its seeds and a fixed number of mutations, in the build that is quickest.

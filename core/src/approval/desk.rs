@@ -44,6 +44,10 @@ impl Approvals {
         self.rows.load(row)
     }
 
+    pub(crate) fn check(&self, last_id: u64) -> Result<(), UnreadableRow> {
+        self.rows.require(|number, row| number.0.max(row.card.0) <= last_id)
+    }
+
     pub(crate) fn recover(&mut self, cx: &mut Cx) {
         let mut numbers = self.rows.ids_where(|_| true);
         numbers.sort();

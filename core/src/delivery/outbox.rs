@@ -42,6 +42,10 @@ impl Outbox {
         self.rows.load(row)
     }
 
+    pub(crate) fn check(&self, last_id: u64) -> Result<(), UnreadableRow> {
+        self.rows.require(|id, row| id.0.max(row.form) <= last_id)
+    }
+
     pub(crate) fn recover(&mut self, env: &mut Env) {
         for id in self.rows.ids_where(|row| row.finished_at.is_none()) {
             let Some(parcel) = self.rows.body(&id) else { continue };

@@ -80,6 +80,12 @@ impl Env {
         self.counters.load(row)
     }
 
+    /// The highest id that a loaded row may have, since the next one must be new.
+    pub(crate) fn last_id(&self) -> Result<u64, UnreadableRow> {
+        self.counters.require(|_, counters| counters.last_id.max(counters.calls) < u64::MAX / 2)?;
+        Ok(self.counters.get(&0).map_or(0, |counters| counters.last_id))
+    }
+
     pub(crate) fn set_clock(&mut self, now: Timestamp) {
         if now < self.now {
             let by = self.now.since(now);

@@ -80,6 +80,12 @@ impl<R: Record> Table<R> {
         Ok(true)
     }
 
+    /// Refuses loaded rows that read well but do not fit the others.
+    pub(crate) fn require(&self, fits: impl Fn(&R::Id, &R) -> bool) -> Result<(), UnreadableRow> {
+        let sound = self.iter().all(|(id, row)| fits(id, row));
+        sound.then_some(()).ok_or_else(|| UnreadableRow(R::PREFIX.trim_end_matches('/').into()))
+    }
+
     pub(crate) fn get(&self, id: &R::Id) -> Option<&R> {
         self.rows.get(id)
     }

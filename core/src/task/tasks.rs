@@ -66,6 +66,19 @@ impl Tasks {
         Ok(self.rows.load(row)? || self.sessions.load(row)? || self.approvals.load(row)?)
     }
 
+    /// Whether the loaded rows are such as this module writes, which the rest of it relies on.
+    pub(crate) fn check(&self, last_id: u64) -> Result<(), UnreadableRow> {
+        let is_awake = |session: &Session| session.idle_since.is_none();
+        self.sessions.require(|number, session| {
+            number.0 <= last_id && (is_awake(session) || session.binding.is_none())
+        })?;
+        self.rows.require(|id, task| {
+            let has_session = self.sessions.get(&task.session).is_some_and(is_awake);
+            id.0.max(task.card.0) <= last_id && (has_session || !task.is_open())
+        })?;
+        self.approvals.check(last_id)
+    }
+
     pub(crate) fn recover(&mut self, cx: &mut Cx) {
         self.approvals.recover(cx);
         for (number, session) in self.sessions.iter() {
