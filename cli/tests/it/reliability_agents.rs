@@ -103,6 +103,7 @@ async fn dsh_restarts_expires_our_cookie_and_loses_the_session() {
     let (mut rig, dsh) = Rig::dsh(DSH, "").await;
     let gate = ModelGate::default();
     dsh.model.script("deploy", [ModelStep::hold(&gate), ModelStep::say("It is live.")]);
+    rig.ask("warm up", "echo: warm up").await;
     let asked = rig.feishu.say("deploy");
     gate.reached().await;
     dsh.process.kill().await;
@@ -115,6 +116,9 @@ async fn dsh_restarts_expires_our_cookie_and_loses_the_session() {
         (rig.count(away), rig.notices(INTERRUPTED), dsh.model.times_begun("deploy")),
         (1, 1, 1)
     );
+    // Sending a prompt again is safe only because dsh logs it before it calls the model.
+    let log = dsh.web.log(&dsh.session().await).await;
+    assert!(log.iter().any(|record| record["data"]["content"][0]["text"] == "deploy"));
     gate.open();
     rig.feishu.tap(&card, "Run again").await;
     rig.after(&card.id, "It is live.").await;

@@ -94,6 +94,20 @@ async fn a_send_with_an_unknown_outcome_is_shown_once_across_a_kill() {
 }
 
 #[tokio::test]
+async fn f09_a_blocked_answer_comes_without_its_address_or_as_a_notice() {
+    let rig = Rig::scripted("").await;
+    rig.feishu.set_content_audit(true);
+    let answer = rig.ask("!say Committed by dev@example.test today", "Committed by").await;
+    assert!(answer.text().contains("which was removed") && !answer.text().contains('@'));
+    rig.drained().await;
+    rig.feishu.inject(Fault::code(230_028).on(CallKind::Send).after(1).once());
+    rig.ask("!say forbidden", "content policy blocked this").await;
+    rig.ask("next", "echo: next").await;
+    assert_eq!((rig.count("Committed by"), rig.count("forbidden")), (1, 0));
+    rig.finish();
+}
+
+#[tokio::test]
 async fn f10_what_was_written_while_the_network_was_down_is_found() {
     let rig = Rig::scripted("").await;
     rig.ask("before", "echo: before").await;

@@ -99,12 +99,13 @@ impl Storm {
         }
     }
 
+    async fn die_while_starting(&mut self) {
+        self.rig.spawn();
+        self.pause(100).await;
+        self.rig.kill().await;
+    }
+
     async fn live_once(&mut self, kills_dsh: bool) {
-        if self.random.u8(..8) == 0 && !kills_dsh {
-            self.rig.spawn();
-            self.pause(100).await;
-            return self.rig.kill().await;
-        }
         self.rig.start().await;
         if self.random.bool() {
             self.rig.feishu.redeliver_unacknowledged();
@@ -115,7 +116,10 @@ impl Storm {
         self.let_it_work().await;
         let together = self.random.bool();
         if let Some(dsh) = self.dsh.as_ref().filter(|_| kills_dsh) {
-            self.rig.signal(if together { Signal::STOP } else { Signal::CONT });
+            if together {
+                // As in a power cut, the bridge sees nothing of dsh's end or return.
+                self.rig.signal(Signal::STOP);
+            }
             dsh.process.kill().await;
             dsh.process.launch().await;
             if !together {
@@ -136,8 +140,14 @@ impl Storm {
         (0..WARM_UP_MESSAGES).for_each(|_| self.write());
         self.rig.drained().await;
         self.rig.terminate().await;
-        for kill in 0..kills {
-            self.live_once(kill % KILLS_TO_ONE_OF_DSH == KILLS_TO_ONE_OF_DSH / 2).await;
+        for left in (0..kills).rev() {
+            let kills_dsh = left % KILLS_TO_ONE_OF_DSH == KILLS_TO_ONE_OF_DSH / 2;
+            // Not last: its half-made connection could be taken for that of the final start.
+            if left > 0 && !kills_dsh && self.random.u8(..8) == 0 {
+                self.die_while_starting().await;
+            } else {
+                self.live_once(kills_dsh).await;
+            }
         }
         self.rig.start().await;
         self.rig.feishu.redeliver_unacknowledged();

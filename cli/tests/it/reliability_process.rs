@@ -134,7 +134,7 @@ async fn a_full_disk_acknowledges_nothing_and_recovers() {
     rig.feishu.redeliver(&refused);
     rig.drained().await;
     assert_eq!(rig.prompts(), [running, "no room"]);
-    assert_eq!(rig.count("finished meanwhile") + rig.notices("was interrupted"), 1);
+    assert_eq!((rig.count("finished meanwhile"), rig.notices("was interrupted")), (1, 0));
     rig.finish();
 }
 
