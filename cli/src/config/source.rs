@@ -14,13 +14,60 @@ pub(super) struct Source {
     pub(super) text: String,
 }
 
-/// The nearest valid name, from serde's "unknown field `x`, expected one of `a`, `b`".
-fn nearest(message: &str) -> Option<(&str, &str, Vec<&str>)> {
+/// What a word processor or a Chinese keyboard puts in place of TOML's own characters.
+const LOOKALIKES: &str = "“”‘’＝，［］【】＂\u{3000}\u{a0}";
+/// Below this likeness a suggestion would only mislead.
+const LEAST_LIKENESS: f64 = 0.7;
+
+/// From serde's "unknown field `x`, expected one of `a`, `b`".
+fn unknown_key(message: &str) -> Option<String> {
     let mut names = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2);
     let (typed, valid) = (names.next()?, names.collect::<Vec<_>>());
-    let likeness = |name: &str| strsim::jaro_winkler(&typed.to_lowercase(), name);
-    let best = valid.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
-    Some((typed, best, valid))
+    let lower = typed.to_lowercase();
+    if lower.ends_with("app_id") || lower.ends_with("app_secret") {
+        return Some(format!(
+            "`{typed}` does not belong in this file; export FEISHU_APP_ID and FEISHU_APP_SECRET"
+        ));
+    }
+    let likeness = |name: &str| strsim::jaro_winkler(&lower, name);
+    let best = valid.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let guess = best.filter(|best| likeness(best) >= LEAST_LIKENESS);
+    let guess = guess.map_or(".".to_owned(), |best| format!("; did you mean `{best}`?"));
+    Some(format!("unknown key `{typed}`{guess} The keys here are: {}", valid.join(", ")))
+}
+
+/// From serde's "invalid type: string "x", expected u64", without the value, which may be a token.
+fn wrong_type(message: &str) -> Option<&'static str> {
+    Some(match message.strip_prefix("invalid ")?.rsplit_once(", expected ")?.1 {
+        "a sequence" => "a list; write its items in brackets, like [\"one\", \"two\"]",
+        "a boolean" => "true or false, without quotes",
+        "u64" | "usize" | "u32" => "a whole number, without quotes or a sign",
+        "a nonzero u32" => "a whole number from 1 up, without quotes",
+        text if text.contains("string") => "text in quotes",
+        _ => "a table, like { name = \"value\" }, or a [section] of its own",
+    })
+}
+
+/// The parser's `message` about `line`, in words that name the key and the fix.
+fn explain(message: &str, line: &str) -> String {
+    let key = line.split_once('=').map(|(key, _)| key.trim());
+    let key = key.filter(|key| key.chars().all(|c| c.is_ascii_graphic()));
+    let lookalike = line.chars().take_while(|c| *c != '#').find(|c| LOOKALIKES.contains(*c));
+    if let Some(text) = unknown_key(message) {
+        return text;
+    }
+    match (wrong_type(message), lookalike, key) {
+        (Some(wanted), _, Some(key)) => format!("`{key}` takes {wanted}"),
+        (Some(wanted), _, None) => format!("this must be {wanted}"),
+        (_, Some(lookalike), _) => format!(
+            "this line has the full-width or typographic {lookalike:?}; type its plain ASCII form ({message})"
+        ),
+        _ if message == "missing field `kind`" => {
+            "this agent has no `kind`; add kind = \"dsh\" or kind = \"acp\"".to_owned()
+        }
+        (.., Some(key)) => format!("`{key}`: {}", message.replace("variant", "value")),
+        _ => message.to_owned(),
+    }
 }
 
 impl Source {
@@ -28,20 +75,7 @@ impl Source {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
             let line = self.text.lines().nth(self.line_of(offset) - 1).unwrap_or_default();
-            let key = line.split_once('=').map(|(key, _)| key.trim()).filter(|key| key.chars().all(|c| c.is_ascii_graphic()));
-            let wide = line.split('#').next().and_then(|code| code.chars().find(|c| "“”‘’＝，［］【】＂\u{3000}\u{a0}".contains(*c)));
-            let message = error.message();
-            self.at(offset, &match (nearest(message), wide, key) {
-                (Some((typed, best, valid)), ..) => {
-                    format!("unknown key `{typed}`; did you mean `{best}`? The keys here are: {}", valid.join(", "))
-                }
-                (_, Some(wide), _) => format!("this line has the full-width or typographic {wide:?}; type its plain ASCII form ({message})"),
-                (_, _, Some(key)) if message.ends_with("expected a sequence") => {
-                    format!("`{key}` is a list; write its items in brackets, like [\"one\", \"two\"]")
-                }
-                (_, _, Some(key)) => format!("`{key}`: {message}"),
-                _ => message.to_owned(),
-            })
+            self.at(offset, &explain(error.message(), line))
         })
     }
 
