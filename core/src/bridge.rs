@@ -147,6 +147,8 @@ impl Bridge {
             Timer::Outage(agent) => chats.tasks.outage_due(cx, &agent),
             Timer::Held(place, user) => chats.held_due(cx, place, user),
             Timer::CatchUp(place) => chats.list(&mut cx.env, place),
+            // Every step looks at the places that wait.
+            Timer::Early(_) => {}
             Timer::Menu(menu) => chats.menu_due(menu),
             Timer::Sweep => self.sweep(false),
         }

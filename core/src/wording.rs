@@ -36,6 +36,7 @@ words! {
     unknown_command(name) "没有 /{name} 这个命令，未执行。发送 /help 查看全部命令；要把它当作普通消息发给智能体，请去掉开头的斜杠。"
         "There is no command /{name}, so nothing was done. Send /help for the list, or drop the slash to send it to the agent.";
     did_you_mean(name, nearest) "没有 /{name} 这个命令，未执行。是想用 /{nearest} 吗？" "There is no command /{name}, so nothing was done. Did you mean /{nearest}?";
+    not_passed_on(name, why) "/{name} 未执行。{why}" "/{name} did not run. {why}";
     surplus() "这个命令后面不能带其他内容，未执行。请单独发送命令；要发给智能体，请去掉开头的斜杠。"
         "That command takes nothing after it, so nothing was done. Send it alone, or drop the slash to send it to the agent.";
     usage_use() "用法：/use 序号（来自 /ls）或 /use 会话 ID。" "Write /use with a number from /ls, or with a session's id.";
@@ -102,7 +103,7 @@ words! {
     not_the_original() "这张卡片是转发的副本或已过期，点击无效。" "This card is a forwarded copy or too old, so the tap did nothing.";
     tap_too_late() "已经过期，点击无效。" "This is over, so the tap did nothing.";
     tap_forgotten() "larkrein 在执行这次点击前中断了太久，未执行。如仍需要，请重新操作。" "larkrein was away too long to act on that tap. Do it again if you still want it.";
-    on_it() "收到" "On it";
+    on_it() "收到，回复在最下方" "The reply follows below";
 
     // Models and status
     no_models() "这个智能体没有提供可选的模型。" "This agent offers no choice of model.";
@@ -118,6 +119,7 @@ words! {
     saving_calls() "额度将尽，已暂停进度更新，留给结果和审批。" "The allowance is nearly spent, so progress updates are paused to keep it for answers and approvals.";
     feishu() "飞书" "Feishu";
     connected() "已连接" "connected";
+    connecting() "正在连接" "connecting";
     disconnected() "未连接" "not connected";
     on_standby() "待命（用到时启动）" "on standby (starts when needed)";
     running() "运行中" "running";
@@ -155,6 +157,8 @@ words! {
     queued_hint() "前面的任务结束后自动开始。" "It starts when the task ahead has ended.";
     joined_hint() "已并入正在运行的任务。" "This joins the running task.";
     background_hint() "子任务或后台命令结束后会在这里继续。" "It goes on here when its subagent or job reports back.";
+    stopped_hint() "已经做了的改动不会自动撤销。" "Whatever it had already done stays done.";
+    removed_hint() "这条消息没有执行。" "This message did not run.";
     released_hint() "绑定已解除，任务可能仍在电脑上运行。" "The session was released; the task may still be running on the computer.";
     typed_elsewhere(text) "来自电脑：{text}" "From the computer: {text}";
     heard(text) "语音：{text}" "Heard: {text}";
@@ -228,6 +232,7 @@ words! {
     rejected_elsewhere() "已在电脑上拒绝" "Rejected on the computer";
     answered_elsewhere() "已在电脑上回答" "Answered on the computer";
     request_void() "已失效" "Void";
+    void_hint() "智能体已不再等待这个请求。" "The agent no longer waits for this.";
     request_expired() "已超时，按拒绝处理" "Expired, and so rejected";
     already_settled(verdict) "这次点击无效：{verdict}" "This tap decided nothing: {verdict}";
     already_decided() "你已经做过决定了。" "You have already decided this.";
@@ -369,6 +374,7 @@ impl Words {
 
     pub(crate) fn duration(self, time: Duration) -> String {
         match time.as_secs() {
+            0 if time.as_millis() < 100 => self.seconds("<0.1"),
             0..10 => self.seconds(format_args!("{:.1}", time.as_secs_f32())),
             seconds @ 10..120 => self.seconds(seconds),
             seconds @ 120..7_200 => self.minutes(seconds / 60),

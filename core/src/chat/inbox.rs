@@ -39,6 +39,8 @@ pub(crate) struct Chats {
     pub(super) catching_up: BTreeMap<Place, CatchUp>,
     /// Each person's late messages, in the order written.
     pub(super) held: BTreeMap<(Place, UserId), BTreeSet<Late>>,
+    /// The places whose next order waits for an agent that is on its way.
+    pub(super) early: BTreeSet<Place>,
     lanes: BTreeMap<Place, Lane>,
     stirred: BTreeSet<Place>,
 }
@@ -65,6 +67,7 @@ impl Chats {
     }
 
     pub(crate) fn finish_step(&mut self, cx: &mut Cx) {
+        self.stirred.extend(self.early.iter().cloned());
         while let Some(place) = self.stirred.pop_first() {
             self.pump(cx, &place);
         }
@@ -221,10 +224,14 @@ impl Chats {
     }
 
     fn pump(&mut self, cx: &mut Cx, place: &Place) {
-        while let Some(lane) = self.lanes.get_mut(place).filter(|lane| lane.job.is_none()) {
-            let Some((_, id)) = lane.queue.pop_first() else {
+        while let Some(lane) = self.lanes.get(place).filter(|lane| lane.job.is_none()) {
+            let Some(id) = lane.queue.values().next().cloned() else {
                 return drop(self.lanes.remove(place));
             };
+            if self.holds_back(&mut cx.env, place, &id) {
+                return;
+            }
+            self.lanes.entry(place.clone()).or_default().queue.pop_first();
             let (Some(open), Some(order)) = (self.open(&id), self.rows.body(&id)) else { continue };
             let asked = Asked::new(&id, open);
             if !cx.env.is_stale(open.fresh_at) {

@@ -70,7 +70,8 @@ impl Chats {
         links.extend(env.settings.agents.keys().map(|agent| match self.tasks.link(agent) {
             Some(AgentLink::Down(trouble)) => words.trouble(agent, *trouble),
             Some(AgentLink::Standby) => words.status_link(agent, words.on_standby()),
-            link => words.status_link(agent, connected(link.is_some())),
+            Some(AgentLink::Up { .. }) => words.status_link(agent, words.connected()),
+            None => words.status_link(agent, words.connecting()),
         }));
         let mut calls =
             words.status_calls(env.calls_this_month(), env.settings.delivery.monthly_calls);

@@ -1,6 +1,7 @@
 //! What people send: who is heard, each message's one effect, commands, menus and taps.
 
 mod catch_up;
+mod early;
 mod held;
 mod inbox;
 mod info;

@@ -33,6 +33,14 @@ fn unknown(env: &Env, name: &str, others: &[AgentCommand]) -> String {
     }
 }
 
+/// The agent could not be asked, so the command may well be one of its own.
+fn unasked(env: &Env, name: &str, why: &str) -> String {
+    match suggest(name, std::iter::empty()) {
+        Some(_) => format!("{}\n{why}", unknown(env, name, &[])),
+        None => env.words.not_passed_on(env.excerpt(name, 40), why),
+    }
+}
+
 pub(super) fn ran(cx: &mut Cx, asked: &Asked, returned: Returned) -> Next {
     match returned {
         Ok(Value::Text(text)) if text.trim().is_empty() => {
@@ -53,7 +61,7 @@ impl Chats {
     ) -> Next {
         let session = self.bound(&cx.env, asked).map_err(|_| unknown(&cx.env, &name, &[]))?;
         self.call_about(&mut cx.env, asked, session, AgentOp::Commands)
-            .map_err(|why| format!("{}\n{why}", unknown(&cx.env, &name, &[])))?;
+            .map_err(|why| unasked(&cx.env, &name, &why))?;
         Ok(Some(Job::FindingCommand { session, name, line }))
     }
 
@@ -68,13 +76,7 @@ impl Chats {
         let ((name, line), words) = (typed, cx.env.words);
         let commands = match returned {
             Ok(Value::Commands(commands)) => commands,
-            failed => {
-                return Err(format!(
-                    "{}\n{}",
-                    unknown(&cx.env, name, &[]),
-                    fault_words(&cx.env, failed)
-                ));
-            }
+            failed => return Err(unasked(&cx.env, name, &fault_words(&cx.env, failed))),
         };
         let command = commands.iter().find(|command| command.name.eq_ignore_ascii_case(name));
         let as_prompt = command.ok_or_else(|| unknown(&cx.env, name, &commands))?.as_prompt;

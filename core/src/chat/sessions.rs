@@ -9,7 +9,7 @@ use super::order::{Asked, Job, Next, fault_words};
 use super::row::{Listed, Order};
 use crate::delivery::Cx;
 use crate::machine::{AgentOp, Env, Returned, Value};
-use crate::ports::SessionInfo;
+use crate::ports::{AgentLink, SessionInfo};
 use crate::render::base_name;
 use crate::{AgentName, Body};
 
@@ -41,6 +41,9 @@ impl Chats {
     pub(super) fn new_session(&mut self, cx: &mut Cx, asked: &Asked, argument: &str) -> Next {
         self.require_owner(&cx.env, asked)?;
         let settings = &cx.env.settings;
+        if settings.access.roots.is_empty() {
+            return Err(cx.env.words.no_roots());
+        }
         let (first, rest) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
         let named = settings.agents.keys().find(|name| name.as_str().eq_ignore_ascii_case(first));
         let (agent, folder) =
@@ -76,7 +79,6 @@ impl Chats {
         folders.retain(|folder| is_usable(&cx.env, folder));
         let workspace = match (folders.as_slice(), cx.env.settings.access.roots.as_slice()) {
             ([only], _) => only.clone(),
-            ([], []) => return Err(words.no_roots()),
             ([], roots) => {
                 return Err(words.no_such_folder(cx.env.excerpt(typed, 200), path_lines(roots)));
             }
@@ -86,7 +88,9 @@ impl Chats {
         self.require_room(&cx.env)?;
         let left = self.tasks.release(cx, &asked.to.place);
         let mut lines = vec![words.new_session(&agent, workspace.display())];
-        lines.extend(self.tasks.trouble(&agent).map(|trouble| words.trouble(&agent, trouble)));
+        if let Some(AgentLink::Down(trouble)) = self.tasks.link(&agent) {
+            lines.push(words.trouble(&agent, *trouble));
+        }
         lines.extend((left > 0).then(|| words.tasks_go_on(left)));
         self.tasks.bind(cx, asked.binding(), agent, None, workspace);
         Ok(asked.reply(cx, lines.join("\n")))
@@ -183,9 +187,9 @@ impl Chats {
             return Ok(Some(Job::Listing(listing)));
         }
         let (Listing { wanted, mut found, problems, .. }, words) = (listing, cx.env.words);
-        let with_problems = |text: String| {
-            [text].into_iter().chain(problems.iter().cloned()).collect::<Vec<_>>().join("\n")
-        };
+        // An agent that could not be asked may well have the session.
+        let unless_problems =
+            |text: String| if problems.is_empty() { text } else { problems.join("\n") };
         if let Some(wanted) = wanted {
             let exact = found.iter().any(|listed| listed.id.as_str() == &*wanted);
             found.retain(|listed| match listed.id.as_str() {
@@ -198,11 +202,11 @@ impl Chats {
             return match (found.pop(), found.len()) {
                 (Some(only), 0) => self.bind(cx, asked, only),
                 (Some(_), others) => Err(words.several_sessions(others + 1)),
-                (None, _) => Err(with_problems(words.session_not_found())),
+                (None, _) => Err(unless_problems(words.session_not_found())),
             };
         }
         if found.is_empty() {
-            return Err(with_problems(words.no_sessions()));
+            return Err(unless_problems(words.no_sessions()));
         }
         let groups = self.session_groups(&cx.env, asked, found);
         self.open_menu(

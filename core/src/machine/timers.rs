@@ -27,6 +27,8 @@ pub(crate) enum Timer {
     /// No more late messages are expected from this person.
     Held(Place, UserId),
     CatchUp(Place),
+    /// The next order here has waited long enough for its agent.
+    Early(Place),
     Menu(DeliveryId),
     Sweep,
 }

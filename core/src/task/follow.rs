@@ -7,7 +7,7 @@ use super::row::{End, Obstacle, Stage, Task};
 use super::tasks::Tasks;
 use super::turn::Turn;
 use crate::delivery::Cx;
-use crate::machine::{AgentOp, Fault, Returned, SessionNo, TaskId, Timer, Value, Waiter};
+use crate::machine::{AgentOp, Env, Fault, Returned, SessionNo, TaskId, Timer, Value, Waiter};
 use crate::ports::{AgentLink, Follow, HarnessError, Trouble};
 use crate::{AgentName, PromptId};
 
@@ -86,6 +86,19 @@ impl Tasks {
             Some(AgentLink::Up { .. } | AgentLink::Standby) => None,
             Some(AgentLink::Down(trouble)) => Some(*trouble),
             None => Some(Trouble::Unreachable),
+        }
+    }
+
+    /// Whether the session is on its way to being usable, with nothing known to be wrong.
+    pub(crate) fn is_opening(&self, env: &Env, number: SessionNo) -> bool {
+        let (session, live) = (self.session(number), &self.live[&number]);
+        let paused = env.timers.get(&Timer::Session(number)).is_some();
+        let has_model = matches!(env.settings.agents.get(&session.agent), Some(Some(_)));
+        match (self.link(&session.agent), live.phase) {
+            (Some(AgentLink::Down(_)), _) => false,
+            (None, _) | (_, Phase::Creating | Phase::Opening | Phase::Replaying) => true,
+            (_, Phase::Off | Phase::Closing) => !paused && !live.dormant,
+            (_, Phase::Current) => !paused && session.needs_model && has_model,
         }
     }
 
