@@ -64,6 +64,12 @@ pub(super) fn verdict_words(env: &Env, verdict: Verdict) -> String {
     }
 }
 
+/// "Void" alone does not say what happened. For any other verdict the note is empty.
+pub(super) fn void_note(env: &Env, verdict: Option<Verdict>) -> Block {
+    let void = matches!(verdict, Some(Verdict::Elsewhere(Outcome::Void)));
+    Block::Note(if void { env.words.void_hint() } else { String::new() })
+}
+
 pub(super) fn tone(verdict: Verdict) -> Tone {
     match verdict {
         Verdict::Here(outcome) | Verdict::Elsewhere(outcome) => match outcome {
@@ -80,10 +86,10 @@ pub(super) fn approval_card(env: &Env, entries: &[Entry]) -> Card {
     let (settled, waiting): (Vec<&Entry>, Vec<_>) =
         entries.iter().partition(|(_, row, _)| row.verdict.is_some());
     let Some((_, first, _)) = entries.first() else { return Card::default() };
-    let card = match (waiting.is_empty(), first.verdict) {
-        (true, Some(verdict)) if settled.iter().all(|(_, row, _)| row.verdict == Some(verdict)) => {
-            Card::new(tone(verdict), verdict_words(env, verdict))
-        }
+    let all_alike = entries.iter().all(|(_, row, _)| row.verdict == first.verdict);
+    let shared_verdict = first.verdict.filter(|_| all_alike);
+    let card = match (waiting.is_empty(), shared_verdict) {
+        (_, Some(verdict)) => Card::new(tone(verdict), verdict_words(env, verdict)),
         (true, _) => Card::new(Tone::Grey, words.requests_settled()),
         (false, _) => Card::new(Tone::Orange, words.approval_needed()),
     };
@@ -95,14 +101,14 @@ pub(super) fn approval_card(env: &Env, entries: &[Entry]) -> Card {
         };
         let action =
             if env.settings.cards.show_commands { env.excerpt(action, 80) } else { String::new() };
-        let line = format!(
-            "{} · {} {}",
-            verdict_words(env, verdict),
-            env.excerpt(tool, 40),
-            visible(&action)
-        );
-        card.push(Block::Text(line.trim_end().to_owned()));
+        let parts = [
+            shared_verdict.is_none().then(|| verdict_words(env, verdict)),
+            Some(visible(&env.excerpt(tool, 40))),
+            Some(visible(&action)).filter(|action| !action.is_empty()),
+        ];
+        card.push(Block::Text(parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
     }
+    card.push(void_note(env, shared_verdict));
     let (mut shown, mut spent) = (0, 0);
     for (number, row, wording) in waiting.iter().take(WAITING_SHOWN) {
         let Ask::Approval { tool, reason, action } = &wording.ask else { continue };

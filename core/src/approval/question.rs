@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::card::{Entry, tone, verdict_words};
+use super::card::{Entry, tone, verdict_words, void_note};
 use super::row::{Display, Verdict};
 use crate::Body;
 use crate::delivery::{Address, Cx};
@@ -97,7 +97,7 @@ pub(super) fn question_card(
                 answers.get(index).map(|one| summary(env, question, one)).unwrap_or_default(),
             ));
         }
-        return card;
+        return card.with(void_note(env, row.verdict));
     }
     let mut card = Card::new(Tone::Orange, words.question_title()).subtitle(&row.asker.label);
     if wording.display != Display::TooLong {

@@ -211,8 +211,10 @@ impl Chats {
             Verb::Group => menu.group(env, position, action.index),
             Verb::Pick => menu.choices(env, position),
             Verb::Cancel => {
+                let what = menu.item(position).map(|(item, ..)| item.label.clone());
                 self.menus.remove(&id);
-                return Ok(Card::new(Tone::Grey, words.cancelled()));
+                let card = Card::new(Tone::Grey, words.cancelled());
+                return Ok(card.with(Block::Text(what.unwrap_or_default())));
             }
             _ => None,
         };

@@ -143,8 +143,8 @@ impl Chats {
             .find_session(task.session)
             .map(|session| session.label())
             .unwrap_or_default();
-        let card = Card::new(Tone::Orange, title).subtitle(label).with(Block::Text(lines.clone()));
-        self.confirm(cx, asked, card.with(Block::Note(words.undo_hint())), lines, Order::Undo(id));
+        let card = Card::new(Tone::Orange, &title).subtitle(label).with(Block::Text(lines));
+        self.confirm(cx, asked, card.with(Block::Note(words.undo_hint())), title, Order::Undo(id));
         Ok(None)
     }
 

@@ -182,7 +182,7 @@ impl Tasks {
         let retries = self.progress.get(&id).map_or(0, |progress| progress.retries);
         let (tone, title, hint) = match end {
             End::Done => (Tone::Green, words.title_done(), String::new()),
-            End::Stopped => (Tone::Grey, words.title_stopped(), String::new()),
+            End::Stopped => (Tone::Grey, words.title_stopped(), words.stopped_hint()),
             End::CutShort => (Tone::Orange, words.title_cut_short(), words.cut_short()),
             End::Failed(failure) => {
                 (Tone::Red, words.title_failed(), failure_words(env, failure, retries))
@@ -191,7 +191,7 @@ impl Tasks {
             End::NotRun(obstacle) => {
                 (Tone::Red, words.title_not_run(), obstacle_words(env, agent, obstacle))
             }
-            End::Removed => (Tone::Grey, words.removed(), String::new()),
+            End::Removed => (Tone::Grey, words.removed(), words.removed_hint()),
             End::Released => (Tone::Grey, words.title_released(), words.released_hint()),
             End::RunAgain => (Tone::Grey, words.title_run_again(), String::new()),
         };

@@ -68,7 +68,8 @@ impl Tasks {
             self.cancel(cx, number);
             number
         };
-        Some(cx.env.words.stop_taken(self.queue_where(number, Task::is_unsent).len()))
+        let elsewhere = self.activity(cx, number).waiting_elsewhere;
+        Some(cx.env.words.stop_taken(self.queue_where(number, Task::is_unsent).len() + elsewhere))
     }
 
     /// `unsent_end` is how it ends if the agent has not seen it.
