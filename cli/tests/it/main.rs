@@ -3,6 +3,12 @@
 // The scripted agent is a part of the binary only with this feature.
 #![cfg(feature = "demo")]
 
+mod access;
+mod acp_chat;
+mod configuration;
+mod demo;
+mod dsh_requests;
+mod dsh_sessions;
 mod reliability;
 mod reliability_agents;
 mod reliability_feishu;

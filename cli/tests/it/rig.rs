@@ -11,7 +11,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use larkrein_sim::feishu::{Feishu, Message, Say, USER};
+use larkrein_sim::feishu::{Feishu, Message, Say, Tap, USER};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
@@ -229,6 +229,28 @@ impl Rig {
     /// Waits until this very card holds `text`.
     pub(crate) async fn updated(&self, card: &Message, text: &str) -> Arc<Message> {
         self.feishu.wait_message(|now| now.id == card.id && now.text().contains(text)).await
+    }
+
+    /// Taps, and returns the toast.
+    pub(crate) async fn toast(&self, card: &Message, tap: impl Into<Tap>) -> String {
+        self.feishu.tap(card, tap).await.toast.expect("the tap is answered with a toast").text
+    }
+
+    /// Presses a button of a menu, and returns the card that takes its place.
+    pub(crate) async fn press(&self, card: &Message, label: &str) -> Arc<Message> {
+        let tapped = self.feishu.tap(card, label).await;
+        assert!(tapped.card.is_some(), "{label}: {tapped:?}");
+        self.feishu.message(&card.id)
+    }
+
+    /// Waits until no card of a task or a request says that something is still to come.
+    pub(crate) async fn wait_cards_final(&self) {
+        let open = ["Working", "Queued", "Waiting for", "Stopping", "Approval needed", "The agent"];
+        let is_open = |card: &Arc<Message>| open.iter().any(|it| card.title().starts_with(it));
+        eventually("every card to be final", async || {
+            (!self.feishu.sent().iter().any(is_open)).then_some(())
+        })
+        .await;
     }
 
     /// How many of the bot's messages hold `text` now.
