@@ -26,8 +26,8 @@ words! {
     // Help and commands
     help_title() "larkrein 帮助" "larkrein help";
     help()
-        "直接发消息就是给智能体布置任务，可带图片、文件和引用。\n\n/new [智能体] [目录]　新建会话\n/ls　列出会话，点选即可绑定\n/use 序号或 ID　绑定会话\n/release　解除绑定\n/status　查看状态\n\n/stop　停止当前任务\n/steer 内容　给正在运行的任务插话\n/queue　查看排队的消息\n/model、/effort 级别　切换模型与思考强度\n\n/diff　查看最近的改动\n/undo　撤销最近的改动\n/get 路径　取回工作区里的文件"
-        "Any message is a task for the agent. Pictures, files and quotes go with it.\n\n/new [agent] [folder] – start a session\n/ls – list sessions and tap one\n/use number or id – bind a session\n/release – unbind this chat\n/status – how things stand\n\n/stop – stop the running task\n/steer text – add to the running task\n/queue – the messages that wait\n/model, /effort level – change the model\n\n/diff – the latest changes\n/undo – put them back\n/get path – fetch a file";
+        "直接发消息就是给智能体布置任务，可带图片、文件和引用。\n\n/new [智能体] [目录]　新建会话\n/ls　列出会话，点选即可绑定\n/use 序号或 ID　绑定会话\n/release　解除绑定\n/status　查看状态\n\n/stop　停止当前任务\n/steer 内容　给正在运行的任务插话\n/queue　查看排队的消息\n/model　切换模型\n/effort 级别　切换思考强度\n\n/diff　查看最近的改动\n/undo　撤销最近的改动\n/get 路径　取回工作区里的文件"
+        "Any message is a task for the agent. Pictures, files and quotes go with it.\n\n/new [agent] [folder] – start a session\n/ls – list sessions and tap one\n/use number or id – bind a session\n/release – unbind this chat\n/status – how things stand\n\n/stop – stop the running task\n/steer text – add to the running task\n/queue – the messages that wait\n/model – change the model\n/effort level – how hard it thinks\n\n/diff – the latest changes\n/undo – put them back\n/get path – fetch a file";
     help_note() "智能体自己的命令（如 /compact）会转交给它。" "The agent's own commands, such as /compact, are passed on to it.";
     shortcut_list() "会话列表" "Sessions";
     shortcut_new() "新建会话" "New session";
