@@ -41,7 +41,10 @@ async fn sessions_models_and_commands_work_as_on_dsh() {
 
 #[tokio::test]
 async fn tasks_stop_queue_and_fail_and_what_the_agent_cannot_do_is_said() {
-    let mut rig = Rig::scripted("").await;
+    let mut rig = Rig::new();
+    rig.add_scripted();
+    std::fs::write(rig.agent_dir().join("no-steering"), "").unwrap();
+    rig.start().await;
     let card = rig.ask("!plan Look, Leap\n!say Looking.\n!tools 1\n!wait", "▶ Look").await;
     rig.ask("/steer go left", "cannot be steered").await;
     rig.ask("／stop", "Queued messages go on to run (1)").await;

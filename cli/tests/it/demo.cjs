@@ -6,7 +6,7 @@ const { chromium } = require("playwright-core");
 
 /** @import { Locator, Page } from "playwright-core" */
 
-const { CHROMIUM, PAGE_LANGUAGE, PAGE_URL, SCREENSHOTS, WIDTH } = process.env;
+const { CHROMIUM, PAGE_LANGUAGE, PAGE_URL, REAL_AGENT, SCREENSHOTS, WIDTH } = process.env;
 
 /** @type {(zh: string, en: string) => string} */
 const pick = (zh, en) => (PAGE_LANGUAGE === "zh" ? zh : en);
@@ -86,6 +86,14 @@ async function walkTheMenus(page) {
   await see(page, pick("价目表到此结束", "That is the whole list"));
 }
 
+/** @param {Page} page */
+async function greetTheAgent(page) {
+  await page.getByTestId("banner").getByText("are real").waitFor();
+  await page.getByTestId("input").fill("hello");
+  await page.getByTestId("send").click();
+  await see(page, "echo: hello");
+}
+
 async function main() {
   const browser = await chromium.launch({ executablePath: CHROMIUM });
   try {
@@ -99,9 +107,10 @@ async function main() {
     await page.locator("[data-testid=status][data-connected=true]").waitFor();
     await page.getByTestId("banner").getByText(pick("飞书的替身", "stand-in for Feishu")).waitFor();
     try {
-      await fixTheBugAndUndoIt(page);
-      await stopATaskWithOneQueued(page);
-      await walkTheMenus(page);
+      const tour = [fixTheBugAndUndoIt, stopATaskWithOneQueued, walkTheMenus];
+      for (const step of REAL_AGENT ? [greetTheAgent] : tour) {
+        await step(page);
+      }
     } catch (error) {
       console.error(await page.locator("main").innerText());
       throw error;

@@ -2,26 +2,30 @@
 
 use std::fs;
 
-use larkrein_sim::peers;
+use larkrein_sim::{DshRig, ScriptedModel, peers};
 use tokio::process::Command;
 
 use crate::rig::Rig;
+use crate::rig_agents::DSH;
 
-async fn click_through(language: &str, width: u32) {
-    let mut rig = Rig::new();
+async fn click_through(mut rig: Rig, language: &str, width: u32, agent: Option<&str>) {
     rig.env.retain(|name, _| !name.starts_with("FEISHU_"));
     let mut demo = rig.bare_command();
     demo.args(["demo", "--language", language]);
+    demo.args(agent.map(|agent| format!("--agent={agent}")));
     rig.spawn_command(demo);
     rig.wait_log("Ctrl-C").await;
     let log = rig.log();
-    let (_, address) = log.split_once("http://127.0.0.1:").unwrap();
+    let address = log.lines().filter(|line| !line.contains(" url=")).find_map(|line| {
+        line.split_once("http://127.0.0.1:").map(|(_, rest)| format!("http://127.0.0.1:{rest}"))
+    });
 
     let person = Command::new("node")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/demo.cjs"))
         .env("NODE_PATH", peers::node_modules())
         .env("CHROMIUM", peers::chromium())
-        .env("PAGE_URL", format!("http://127.0.0.1:{}", address.lines().next().unwrap()))
+        .env("PAGE_URL", address.unwrap())
+        .envs(agent.map(|_| ("REAL_AGENT", "1")))
         .env("PAGE_LANGUAGE", language)
         .env("WIDTH", width.to_string())
         .kill_on_drop(true)
@@ -39,11 +43,19 @@ async fn click_through(language: &str, width: u32) {
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn on_a_desktop_in_english() {
-    click_through("en", 1280).await;
+    click_through(Rig::new(), "en", 1280, None).await;
 }
 
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn on_a_phone_in_chinese() {
-    click_through("zh", 375).await;
+    click_through(Rig::new(), "zh", 375, None).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn with_a_real_agent() {
+    let model = ScriptedModel::start().await.unwrap();
+    let dsh = DshRig::start(DSH, &model).await;
+    click_through(Rig::new(), "en", 1280, Some(&dsh.printed_url())).await;
 }

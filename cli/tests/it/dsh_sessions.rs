@@ -3,7 +3,7 @@
 use std::fs;
 
 use larkrein_sim::feishu::Message;
-use larkrein_sim::{ModelGate, ModelStep, ScriptedModel, dsh_steps};
+use larkrein_sim::{ModelGate, ModelStep, dsh_steps};
 use serde_json::json;
 
 use crate::rig::{Rig, eventually};
@@ -22,9 +22,9 @@ async fn sessions_are_listed_by_the_page_and_bound_cold_or_busy() {
     let (site, outside) = (rig.code().join("网站"), rig.path("home/code-private"));
     [&site, &outside].into_iter().try_for_each(fs::create_dir).unwrap();
     let mut sessions = Vec::new();
-    for folder in [&outside, &site].into_iter().chain([&rig.workspace(); 8]) {
+    for folder in [&site].into_iter().chain([&rig.workspace(); 8]).chain([&outside]) {
         let session = dsh.web.create(folder).await;
-        dsh.web.prompt(&session, "old history").await;
+        dsh.web.prompt(&session, &format!("history {}", sessions.len())).await;
         dsh.web.logged(&session, "turn/end", 1).await;
         sessions.push(session);
     }
@@ -39,9 +39,16 @@ async fn sessions_are_listed_by_the_page_and_bound_cold_or_busy() {
     assert_eq!(workspaces, ["app (8)", "网站 (1)"]);
     let first = rig.press(&top, "app (8)").await;
     assert_eq!(rows(&first).len(), 7);
-    assert!(rows(&first)[0].starts_with(&format!("1. {}", ScriptedModel::TITLE)));
     let second = rig.press(&first, "Next").await;
     assert_eq!(rows(&second).len(), 1);
+    let listed = dsh.web.call("session/list", json!({"_request": {}})).await;
+    for (index, row) in rows(&first).iter().chain(&rows(&second)).enumerate() {
+        let mut items = listed["items"].as_array().unwrap().iter();
+        let item = items.find(|item| item["sessionId"] == sessions[8 - index]).unwrap();
+        assert_eq!(item["agentAvailable"], false, "the session is cold");
+        let title = item["projections"]["values"]["title"].as_str().unwrap_or("Untitled");
+        assert!(row.starts_with(&format!("{}. {title} · ", index + 1)), "{row}");
+    }
     for shown in &second.versions {
         assert!(!shown.content.contains("/code"));
         assert!(sessions.iter().all(|session| !shown.content.contains(session)));
@@ -49,19 +56,19 @@ async fn sessions_are_listed_by_the_page_and_bound_cold_or_busy() {
     rig.press(&second, &rows(&second)[0]).await;
     rig.after(&top.id, "Bound to").await;
     rig.ask("wake up", "echo: wake up").await;
-    rig.ask("/status", &sessions[2]).await;
-    rig.ask(format!("/use {}", sessions[0]), "No session in the allowed workspaces").await;
+    rig.ask("/status", &sessions[1]).await;
+    rig.ask(format!("/use {}", sessions[9]), "No session in the allowed workspaces").await;
 
     let gate = ModelGate::default();
     dsh.model.script("long job", [ModelStep::hold(&gate), ModelStep::say("Job finished.")]);
-    dsh.web.prompt(&sessions[1], "long job").await;
+    dsh.web.prompt(&sessions[0], "long job").await;
     gate.reached().await;
     let card = rig.ask("/use 9", "From the computer: long job").await;
     rig.ask("/status", "State: running").await;
     gate.open();
     rig.feishu.wait_text("Job finished.").await;
     rig.updated(&card, "Done").await;
-    assert_eq!(rig.count("old history"), 0);
+    assert_eq!(rig.count(": history"), 0);
     rig.finish();
 }
 
