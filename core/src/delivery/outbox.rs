@@ -112,7 +112,8 @@ impl Outbox {
     }
 
     pub(crate) fn send_file(&mut self, env: &mut Env, to: &Address, workspace: &Path, typed: Body) {
-        self.enqueue(env, to, None, Letter::File { workspace: workspace.to_owned(), typed });
+        let letter = Letter::File { workspace: workspace.to_owned(), typed, as_file: false };
+        self.enqueue(env, to, None, letter);
     }
 
     pub(crate) fn alarm(&mut self, env: &mut Env, to: &Address, alarm: Alarm) {

@@ -99,6 +99,8 @@ pub(super) enum Letter {
     File {
         workspace: PathBuf,
         typed: Body,
+        /// Feishu would not take it as a picture.
+        as_file: bool,
     },
 }
 

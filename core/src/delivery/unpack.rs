@@ -32,7 +32,7 @@ pub(super) fn begin(env: &mut Env, letter: &Letter, waiter: Waiter) -> Unpacking
                 draft.wanted.first().expect("a draft with no pictures to fetch is split at once");
             (&draft.workspace, markdown::picture_path(target).into(), PICTURE_LIMIT_BYTES)
         }
-        Letter::File { workspace, typed } => (workspace, typed.clone(), FILE_LIMIT_BYTES),
+        Letter::File { workspace, typed, .. } => (workspace, typed.clone(), FILE_LIMIT_BYTES),
         Letter::Document { name, text } => {
             env.call_chat(
                 waiter,
@@ -83,6 +83,15 @@ impl Outbox {
             }
             return self.unpack_if_ready(env, id);
         }
+        // Pictures have limits that files do not, such as on their pixels.
+        if let Unpacking::Uploading { kind: MediaKind::Image, .. } = step
+            && let Err(Fault::Chat(ChatError::TooLarge | ChatError::Permanent(_))) = returned
+            && let Some(Parcel { letter: Some(Letter::File { as_file, .. }), .. }) =
+                self.rows.edit_body(&id)
+        {
+            *as_file = true;
+            return;
+        }
         let words = env.words;
         let problem = match (step, returned) {
             (Unpacking::Uploading { kind, masked }, Ok(Value::Uploaded(key))) => {
@@ -120,10 +129,11 @@ impl Outbox {
         id: DeliveryId,
         file: &WorkspaceFile,
     ) -> Option<Unpacking> {
-        let is_picture =
-            picture_type(&file.bytes).is_some() && file.bytes.len() <= PICTURE_LIMIT_BYTES;
+        let is_picture = picture_type(&file.bytes).is_some()
+            && file.bytes.len() <= PICTURE_LIMIT_BYTES
+            && !matches!(self.letter(id)?, Letter::File { as_file: true, .. });
         let allowed = match self.letter(id)? {
-            Letter::File { workspace, typed } => {
+            Letter::File { workspace, typed, .. } => {
                 let inside = file.path.strip_prefix(workspace).unwrap_or(&file.path);
                 !file.bytes.is_empty()
                     && !is_credential_file(inside)
