@@ -420,6 +420,9 @@ impl Approvals {
 
     pub(crate) fn buzz_due(&mut self, cx: &mut Cx, number: RequestNo) {
         let Some(row) = self.rows.get(&number).filter(|row| !row.buzzed) else { return };
+        if cx.outbox.is_unsent(row.card) {
+            return cx.env.after(cx.env.settings.cards.buzz_after, Timer::Buzz(number));
+        }
         if self.rows.body(&number).is_some_and(|wording| wording.response.is_none()) {
             cx.outbox.buzz(&mut cx.env, row.card, &row.asker.owner);
         }

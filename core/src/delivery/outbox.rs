@@ -188,6 +188,11 @@ impl Outbox {
         self.letter(id).is_none() || self.rows.get(&id).is_some_and(|row| row.tried_at.is_some())
     }
 
+    /// Whether the card still waits in its chat's queue.
+    pub(crate) fn is_unsent(&self, id: DeliveryId) -> bool {
+        self.letter(id).is_some()
+    }
+
     pub(crate) fn buzz(&mut self, env: &mut Env, id: DeliveryId, user: &UserId) {
         let message = self.rows.get(&id).and_then(|row| row.message.clone());
         if let Some(message) = message.filter(|_| env.has_spare_calls()) {
