@@ -47,7 +47,7 @@ pub enum SessionEvent {
     Typing(Body),
     /// Text that the agent wrote beside a tool call. Never the result.
     Remark(Body),
-    /// Text that the agent wrote with no tool call. The turn's last is its result.
+    /// Text that the agent wrote with no tool call. The last after each claimed prompt is a result.
     Answer(Body),
     /// A tool call began, or more is known about it. It may be repeated.
     ToolStarted {

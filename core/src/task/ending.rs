@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::card::failure_words;
 use super::row::{Binding, End, NoUndo, Origin, Review, Stage};
 use super::tasks::Tasks;
+use crate::Body;
 use crate::delivery::Cx;
 use crate::machine::{Fault, FileOp, Returned, SessionNo, TaskId, Timer, Value, Waiter};
 use crate::ports::{SnapshotError, Span};
@@ -20,12 +21,12 @@ impl Tasks {
         cx: &mut Cx,
         id: TaskId,
         end: End,
-        answer: Option<&str>,
+        answers: &[Body],
         prompted: bool,
     ) {
         let (task, words) = (self.task(id), cx.env.words);
-        let answer = answer.filter(|text| !text.trim().is_empty() && end != End::Stopped);
-        if let Some(answer) = answer {
+        let answers = answers.iter().filter(|text| !text.trim().is_empty() && end != End::Stopped);
+        for answer in answers.clone() {
             cx.outbox.send_markdown(
                 &mut cx.env,
                 &task.to,
@@ -35,7 +36,7 @@ impl Tasks {
             );
         }
         let notice = match end {
-            End::Done if answer.is_none() && prompted => words.empty_answer(),
+            End::Done if answers.count() == 0 && prompted => words.empty_answer(),
             End::CutShort => words.cut_short(),
             End::Failed(failure) => failure_words(
                 &cx.env,

@@ -30,6 +30,8 @@ pub(super) struct Turn {
     /// Whether we asked to cancel it.
     pub(super) cancelled: bool,
     answer: Option<Body>,
+    /// Answers that were finished before a steer kept the turn going.
+    earlier_answers: Vec<Body>,
     spawned: Vec<Tag>,
     resumed: Vec<Tag>,
 }
@@ -119,6 +121,7 @@ impl Tasks {
             tasks: BTreeSet::new(),
             cancelled: false,
             answer: None,
+            earlier_answers: Vec::new(),
             spawned: Vec::new(),
             resumed: Vec::new(),
         });
@@ -162,6 +165,9 @@ impl Tasks {
 
     fn claimed(&mut self, cx: &mut Cx, number: SessionNo, prompt: &PromptId, text: &str) {
         self.wake_quietly(number).agent_queue.remove(prompt);
+        if let Some(turn) = self.turn_of(number) {
+            turn.earlier_answers.extend(turn.answer.take());
+        }
         let tag = prompt_tag(&cx.env, number, prompt);
         let first =
             self.turn_of(number).is_some_and(|turn| !std::mem::replace(&mut turn.prompted, true));
@@ -286,6 +292,7 @@ impl Tasks {
             Ending::Interrupted => End::Interrupted,
             Ending::Failed(code) => End::Failed(Failure::from_code(code)),
         };
+        let answers: Vec<_> = turn.earlier_answers.into_iter().chain(turn.answer).collect();
         let mut told = BTreeSet::new();
         for id in turn
             .lead
@@ -293,7 +300,7 @@ impl Tasks {
             .chain(turn.tasks.iter().copied().filter(|id| Some(*id) != turn.lead))
         {
             if told.insert(self.task(id).to.place.clone()) {
-                self.announce(cx, id, end, turn.answer.as_deref(), turn.prompted);
+                self.announce(cx, id, end, &answers, turn.prompted);
             }
             if seen_live { self.conclude(cx, id, end) } else { self.conclude_unseen(cx, id, end) }
         }
@@ -359,7 +366,7 @@ impl Tasks {
                 Stage::Sent if task.stop => self.finish(cx, id, End::Stopped),
                 Stage::Sent if complete => self.take_back(cx, id),
                 _ => {
-                    self.announce(cx, id, End::Interrupted, None, true);
+                    self.announce(cx, id, End::Interrupted, &[], true);
                     self.conclude_unseen(cx, id, End::Interrupted);
                 }
             }
