@@ -2,6 +2,8 @@
 
 // The scripted agent is a part of the binary only with this feature.
 #![cfg(feature = "demo")]
+// Lets clippy know that the helpers are test code too.
+#![cfg(test)]
 
 mod access;
 mod acp_chat;
