@@ -133,7 +133,7 @@ async fn the_demo_really_fixes_its_project() {
     let agent = Scripted::new();
     sample_project(&agent.workspace).unwrap();
     let (mut driver, session) = agent.session().await;
-    let [explain, check, repair, watch, prices] = SUGGESTIONS;
+    let [explain, check, repair, watch, prices, _] = SUGGESTIONS;
     for (text, response, expected) in [
         (check.zh, Response::Reject, "**没有运行**"),
         (check.en, Response::Allow, "| FAIL | 12x3 | 36 | 15 |"),

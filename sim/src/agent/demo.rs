@@ -14,6 +14,7 @@ const FILES: [(&str, &str); 3] = [
     ("check.sh", include_str!("sample/check.sh")),
     ("total.sh", include_str!("sample/total.sh")),
 ];
+const CHART: &[u8] = include_bytes!("sample/sales.png");
 const BUG: &str = "total=$((total + price + count))";
 const FIX: &str = "total=$((total + price * count))";
 
@@ -39,14 +40,18 @@ const WATCH: Suggestion =
     Suggestion { zh: "盯着文件两分钟", en: "Watch the files for two minutes" };
 const PRICES: Suggestion =
     Suggestion { zh: "写一份很长的价目表", en: "Write a long price list" };
+const ALL_PRICES: Suggestion =
+    Suggestion { zh: "写一份超长的价目表", en: "Write a huge price list" };
 
-/// What to try in the demo: reading, an approval, an edit, a task to steer, and a long answer.
-pub const SUGGESTIONS: [Suggestion; 5] = [EXPLAIN, CHECK, REPAIR, WATCH, PRICES];
+/// What to try in the demo: reading, an approval, an edit, a task to steer, an answer in parts,
+/// and one that comes as a file.
+pub const SUGGESTIONS: [Suggestion; 6] = [EXPLAIN, CHECK, REPAIR, WATCH, PRICES, ALL_PRICES];
 
 /// Writes the sample project into `dir`, which is made if it is missing. Its check, `sh check.sh`,
 /// fails, and needs no program but a POSIX shell.
 pub fn sample_project(dir: &Path) -> io::Result<()> {
     fs::create_dir_all(dir)?;
+    fs::write(dir.join("sales.png"), CHART)?;
     FILES.iter().try_for_each(|(name, content)| fs::write(dir.join(name), content))
 }
 
@@ -67,7 +72,8 @@ pub(super) async fn play(turn: &mut Turn) -> io::Result<()> {
         Some(CHECK) => demo.check().await?,
         Some(REPAIR) => demo.repair().await?,
         Some(WATCH) => demo.watch().await?,
-        Some(PRICES) => demo.prices(),
+        Some(PRICES) => demo.prices(100),
+        Some(ALL_PRICES) => demo.prices(1000),
         _ => demo.introduce(),
     };
     turn.say(&answer);
@@ -112,7 +118,9 @@ impl Demo<'_> {
             ),
             false => String::new(),
         };
-        Ok(format!("{opening}\n|---|--:|---|\n{rows}\n```sh\n{source}```\n\n{closing}"))
+        Ok(format!(
+            "{opening}\n|---|--:|---|\n{rows}\n![sales.png](sales.png)\n\n```sh\n{source}```\n\n{closing}"
+        ))
     }
 
     async fn check(&mut self) -> io::Result<String> {
@@ -193,7 +201,7 @@ impl Demo<'_> {
     }
 
     /// More tables and bytes than one Feishu card holds.
-    fn prices(&self) -> String {
+    fn prices(&self, most_cups: usize) -> String {
         let teas = self.pick(
             ["龙井", "碧螺春", "铁观音", "大红袍", "普洱", "祁门红茶", "白毫银针", "茉莉花茶"],
             ["Longjing", "Biluochun", "Oolong", "Red Robe", "Pu'er", "Keemun", "White", "Jasmine"],
@@ -202,7 +210,7 @@ impl Demo<'_> {
         let mut list = String::from(self.pick("# 价目表\n", "# Price list\n"));
         for (price, tea) in (12..).step_by(3).zip(teas) {
             list += &format!("\n## {tea}\n\n{header}\n|--:|--:|---|\n");
-            for count in 1..=100 {
+            for count in 1..=most_cups {
                 list +=
                     &format!("| {count} | ¥{} | `sh total.sh {price}x{count}` |\n", price * count);
             }
@@ -221,6 +229,10 @@ impl Demo<'_> {
                 format!("已收到 `{name}`，{size} 字节。\n\n"),
                 format!("I received `{name}`, {size} bytes.\n\n"),
             );
+        }
+        if self.turn.prompt.text.contains("\n> ") {
+            let heading = self.pick("我收到的内容：", "This is what I was given:");
+            answer += &format!("{heading}\n\n{}\n\n", self.turn.prompt.text);
         }
         answer += self.pick(
             "我是一个**按脚本行事的演示智能体**，背后没有模型。我能做这些事：\n",

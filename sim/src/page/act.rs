@@ -18,6 +18,8 @@ const NO_SUCH_MESSAGE: (StatusCode, &str) = (StatusCode::NOT_FOUND, "There is no
 #[derive(Default)]
 struct Draft {
     text: String,
+    /// `audio` makes the text a transcript, and `merge_forward` each of its lines a message.
+    kind: String,
     in_group: bool,
     mentions_bot: bool,
     /// The message that is quoted or, in the group, the root of the topic.
@@ -33,6 +35,7 @@ impl Draft {
             match field.name().unwrap_or_default() {
                 // A form's encoding turns each newline into CR LF.
                 "text" => draft.text = field.text().await?.replace("\r\n", "\n"),
+                "kind" => draft.kind = field.text().await?,
                 "chat" => draft.in_group = field.text().await? == "group",
                 "mention" => draft.mentions_bot = true,
                 "replyTo" => draft.reply_to = Some(field.text().await?),
@@ -56,9 +59,11 @@ impl Draft {
         if self.text.is_empty() && !self.mentions_bot {
             messages.extend(self.pictures.into_iter().map(Say::image));
         } else {
-            let words = match self.pictures.is_empty() {
-                true => Say::text(&self.text),
-                false => Say::captioned(&self.text, self.pictures),
+            let words = match self.kind.as_str() {
+                _ if !self.pictures.is_empty() => Say::captioned(&self.text, self.pictures),
+                "audio" => Say::audio(Some(&self.text)),
+                "merge_forward" => Say::forwarded(self.text.lines().map(Say::text)),
+                _ => Say::text(&self.text),
             };
             messages.push(if self.mentions_bot { words.mentioning_bot() } else { words });
         }

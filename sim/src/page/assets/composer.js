@@ -84,12 +84,16 @@ function add(chosen) {
   draw();
 }
 
-/** @param {string} text */
-function send(text) {
+/**
+ * @param {string} text
+ * @param {"text" | "audio" | "merge_forward"} kind
+ */
+function send(text, kind = "text") {
   const draft = new FormData();
   const files = attachments;
   draft.set("chat", chat);
   draft.set("text", text);
+  draft.set("kind", kind);
   if (context) draft.set("replyTo", context.id);
   if (chat === "group" && mention.ariaPressed === "true") draft.set("mention", "");
   for (const { file } of files) draft.append("file", file);
@@ -151,4 +155,6 @@ byId("prompts").append(
   ...options.prompts.map((prompt) =>
     button({ "data-testid": "prompt" }, () => send(prompt), prompt),
   ),
+  button({}, () => send(words.spoken, "audio"), words.voice),
+  button({}, () => send(words.conversation, "merge_forward"), words.forwarded),
 );

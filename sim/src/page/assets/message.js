@@ -11,13 +11,15 @@ import { words } from "./words.js";
 /** @import { Message, Part } from "./server.js" */
 
 const clock = new Intl.DateTimeFormat(options.language, { timeStyle: "short", hourCycle: "h23" });
+/** @type {Record<string, string | undefined>} */
+const labels = { audio: words.voice, merge_forward: words.forwarded };
 
 /**
  * One line that stands for the message.
  * @param {Message} message
  */
-export function summary({ fromBot, recalled, preview }) {
-  const line = recalled ? words.recalled : preview.trim() || words.picture;
+export function summary({ fromBot, kind, recalled, preview }) {
+  const line = recalled ? words.recalled : preview.trim() || labels[kind] || words.picture;
   return `${fromBot ? "larkrein" : words.you}: ${line}`;
 }
 
@@ -117,7 +119,7 @@ function content({ id, kind, content, text, size, recalled }) {
         ...content.content.map(postLine),
       );
     default:
-      return div("bubble", text || `[${kind}]`);
+      return div("bubble", text || labels[kind] || `[${kind}]`);
   }
 }
 
