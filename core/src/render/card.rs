@@ -122,6 +122,10 @@ impl Card {
         self
     }
 
+    pub(crate) fn title(&self) -> &str {
+        self.header.as_ref().map_or("", |header| &header.title)
+    }
+
     /// Adds `block` unless it is empty, so callers need not check.
     pub(crate) fn push(&mut self, block: Block) {
         let empty = match &block {

@@ -90,49 +90,42 @@ pub(crate) fn change_lines(env: &Env, changes: &[Change]) -> String {
 type Face = (Tone, String, String, Vec<Verb>);
 
 impl Tasks {
-    /// Schedules a draw. Only a change of state is `important`; progress slows as the task ages.
-    pub(super) fn draw_soon(&mut self, cx: &mut Cx, id: TaskId, important: bool) {
+    /// Schedules a draw. Unless it is `urgent`, draws grow further apart as the task ages.
+    pub(super) fn draw_soon(&mut self, cx: &mut Cx, id: TaskId, urgent: bool) {
         let (env, since) = (&mut cx.env, self.task(id).since);
-        let progress = self.progress.entry(id).or_default();
-        progress.important |= important;
-        let gap = if progress.important {
-            Duration::ZERO
-        } else {
-            (env.now.since(since) / AGE_PER_GAP).min(LONGEST_GAP)
-        };
-        let due = (env.now + env.settings.cards.throttle)
-            .max(since.min(env.now) + QUIET_START)
-            .max(progress.drawn_at.min(env.now) + gap);
+        let drawn_at = self.progress.get(&id).map(|progress| progress.drawn_at).filter(|_| !urgent);
+        let gap = (env.now.since(since) / AGE_PER_GAP).min(LONGEST_GAP);
+        let quiet_until = since.min(env.now) + QUIET_START;
+        let spaced = drawn_at.unwrap_or_default().min(env.now) + gap;
+        let due = (env.now + env.settings.cards.throttle).max(quiet_until).max(spaced);
         let timer = Timer::Refresh(id);
-        let earlier = env
-            .timers
-            .get(&timer)
-            .filter(|earlier| *earlier <= due && *earlier >= since + QUIET_START);
+        let earlier =
+            env.timers.get(&timer).filter(|earlier| (quiet_until..=due).contains(earlier));
         env.timers.set(timer, earlier.unwrap_or(due));
     }
 
     pub(crate) fn refresh_due(&mut self, cx: &mut Cx, id: TaskId) {
-        let Some(task) = self.get(id).filter(|task| task.is_open()) else { return };
-        if !matches!(task.stage, Stage::Reviewing(_)) {
-            let important = self.progress.get(&id).is_some_and(|progress| progress.important);
-            self.draw(cx, id, if important { Revision::Important } else { Revision::Progress });
+        let stage = self.get(id).filter(|task| task.is_open()).map(|task| task.stage);
+        if stage.is_some_and(|stage| !matches!(stage, Stage::Reviewing(_))) {
+            self.draw_now(cx, id);
         }
     }
 
+    /// Progress under an unchanged title may be dropped; a change of state may not.
     pub(super) fn draw_now(&mut self, cx: &mut Cx, id: TaskId) {
-        self.draw(
-            cx,
-            id,
-            if self.task(id).is_open() { Revision::Important } else { Revision::Final },
-        );
-    }
-
-    fn draw(&mut self, cx: &mut Cx, id: TaskId, revision: Revision) {
         cx.env.timers.clear(&Timer::Refresh(id));
         let progress = self.progress.entry(id).or_default();
-        (progress.drawn_at, progress.important) = (cx.env.now, false);
+        progress.drawn_at = cx.env.now;
+        let earlier_title = std::mem::take(&mut progress.title);
         let (task, card) = (self.task(id), self.card(&cx.env, id));
+        let title = card.title().to_owned();
+        let revision = match task.is_open() {
+            false => Revision::Final,
+            true if title == earlier_title => Revision::Progress,
+            true => Revision::Important,
+        };
         cx.show(task.card, &task.to, card, revision);
+        self.progress.entry(id).or_default().title = title;
     }
 
     fn face(&self, env: &Env, id: TaskId, agent: &AgentName) -> Face {

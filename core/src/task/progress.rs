@@ -40,8 +40,8 @@ pub(super) struct Progress {
     /// Calls in flight that read what it changed.
     pub(super) reviews: u32,
     pub(super) drawn_at: Timestamp,
-    /// Whether the next draw tells of a change of state, which is not dropped.
-    pub(super) important: bool,
+    /// The title that the card was last drawn with.
+    pub(super) title: String,
 }
 
 fn push_bounded<T>(items: &mut VecDeque<T>, item: T, most: usize) {
@@ -57,7 +57,7 @@ impl Progress {
         *self = Self {
             drawn_at: self.drawn_at,
             reviews: self.reviews,
-            important: self.important,
+            title: std::mem::take(&mut self.title),
             ..Self::default()
         };
     }

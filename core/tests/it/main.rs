@@ -1,3 +1,12 @@
 //! The core, seen from outside.
 
+#![allow(clippy::unwrap_used, reason = "the helpers of a test fail as the test itself does")]
+
+mod approvals;
+mod commands;
 mod markdown;
+mod phone;
+mod reliability;
+mod simulation;
+mod tasks;
+mod world;
