@@ -47,6 +47,8 @@ pub(crate) struct World {
     /// How far the computer's clock is behind Feishu's.
     pub(crate) clock_lag: Duration,
     pub(crate) now: Timestamp,
+    /// Prints every call and input.
+    pub(crate) verbose: bool,
     bridge: Bridge,
     ports: Ports,
     /// What people wrote, each with how many messages the bot had sent by then.
@@ -101,6 +103,7 @@ impl World {
             delayed: Vec::new(),
             clock_lag: Duration::ZERO,
             now: START,
+            verbose: false,
             bridge,
             ports,
             said: Vec::new(),
@@ -111,6 +114,12 @@ impl World {
 
     fn clock(&self) -> Timestamp {
         self.now - self.clock_lag
+    }
+
+    pub(crate) fn log(&self, what: std::fmt::Arguments) {
+        if self.verbose {
+            println!("{:>9} {what}", self.now.since(START).as_millis());
+        }
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -151,6 +160,7 @@ impl World {
     }
 
     pub(crate) fn input(&mut self, input: Input) -> Option<Ack> {
+        self.log(format_args!("{input:?}"));
         let step = self.bridge.step(self.clock(), input);
         self.apply(step)
     }
@@ -178,6 +188,7 @@ impl World {
     }
 
     pub(crate) fn boot(&mut self) {
+        self.log(format_args!("starting"));
         let (bridge, step) =
             Bridge::recover(self.clock(), self.settings.clone(), stored(&self.disk)).unwrap();
         self.bridge = bridge;
@@ -195,6 +206,7 @@ impl World {
 
     pub(crate) fn perform(&mut self, index: usize) {
         let Some(call) = self.calls.remove(index) else { return };
+        self.log(format_args!("{call:?}"));
         let reply = pin!(call.perform(&self.ports)).poll(&mut Context::from_waker(Waker::noop()));
         let Poll::Ready(reply) = reply else { unreachable!("the fakes never wait") };
         self.replies.push_back(reply);
