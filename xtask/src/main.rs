@@ -6,6 +6,7 @@ mod lint;
 mod peers;
 mod purity;
 mod shell;
+mod soak;
 
 use std::process::ExitCode;
 
@@ -18,6 +19,9 @@ const USAGE: &str = "usage: cargo xtask <command>
   kills  kill the daemon 200 times under traffic, with each kind of agent
   fuzz [SECONDS]
          run each fuzz target for that long (default: 60)
+  soak [SCHEDULES]
+         run that many schedules of the core's simulation (default: 1000000)
+  plant  plant five bugs in a copy of the core, and check that the simulation finds each
   lint   check formatting, lints and types, in Rust and JavaScript
   ci     test, then lint";
 
@@ -29,6 +33,9 @@ fn main() -> ExitCode {
         "kills" => kills(),
         "fuzz" => fuzz::explore("60"),
         line if let Some(seconds) = line.strip_prefix("fuzz ") => fuzz::explore(seconds),
+        "soak" => soak::soak("1000000"),
+        line if let Some(schedules) = line.strip_prefix("soak ") => soak::soak(schedules),
+        "plant" => soak::plant(),
         "lint" => lint::all(),
         "ci" => test().and_then(|()| lint::all()),
         _ => Err(USAGE.into()),

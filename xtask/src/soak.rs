@@ -61,15 +61,24 @@ pub(crate) fn plant() -> Result {
         }
         fs::write(&path, source.replace(right, wrong))?;
         let mut test = cargo(&format!("test --quiet --target-dir target {SIMULATION}"));
-        let log = test.current_dir(&copy).env("RUST_BACKTRACE", "0").stdout(Stdio::null()).output()?.stderr;
+        let log = test
+            .current_dir(&copy)
+            .env("RUST_BACKTRACE", "0")
+            .stdout(Stdio::null())
+            .output()?
+            .stderr;
         fs::write(&path, source)?;
         let log = String::from_utf8(log)?;
-        let (Some((_, seed)), Some(check)) =
-            (log.split_once("LARKREIN_SEED="), log.lines().skip_while(|line| !line.contains("panicked")).nth(1))
-        else {
+        let (Some((_, seed)), Some(check)) = (
+            log.split_once("LARKREIN_SEED="),
+            log.lines().skip_while(|line| !line.contains("panicked")).nth(1),
+        ) else {
             return Err(format!("the simulation did not catch this: {fault}\n{log}").into());
         };
-        eprintln!("caught with seed {}: {fault}\n  {check}", seed.lines().next().unwrap_or_default());
+        eprintln!(
+            "caught with seed {}: {fault}\n  {check}",
+            seed.lines().next().unwrap_or_default()
+        );
     }
     Ok(())
 }
