@@ -143,6 +143,7 @@ impl Bridge {
             Timer::Expire(request) => chats.tasks.approvals.expire(cx, request),
             Timer::Refresh(task) => chats.tasks.refresh_due(cx, task),
             Timer::Task(task) => chats.tasks.task_due(cx, task),
+            Timer::Prepare(task) => chats.tasks.continue_preparing(cx, task),
             Timer::Session(session) => chats.tasks.session_due(session),
             Timer::Outage(agent) => chats.tasks.outage_due(cx, &agent),
             Timer::Held(place, user) => chats.held_due(cx, place, user),

@@ -9,7 +9,7 @@ use super::row::{Address, Alarm, Delivery, Draft, Letter, Parcel, Redaction};
 use crate::machine::{ChatOp, DeliveryId, Env, Event, Table, Timer, UnreadableRow, Waiter};
 use crate::markdown;
 use crate::ports::{Place, Row};
-use crate::render::{Card, TEXT_BUDGET_BYTES};
+use crate::render::{Block, Card, TEXT_BUDGET_BYTES};
 use crate::{Body, ChatId, MessageId, Timestamp, UserId};
 
 /// Each costs an API call, and a card with more is hard to read on a phone.
@@ -249,6 +249,14 @@ impl Outbox {
         group: Option<DeliveryId>,
         letter: Letter,
     ) -> DeliveryId {
+        let letter = match letter {
+            // A topic hides which message a reply answers, so only a card's mark tells two equal
+            // notices apart when one has to be looked for.
+            Letter::Text(text) if to.place.topic.is_some() => {
+                Letter::Card(Card::default().with(Block::Text(text.into())))
+            }
+            other => other,
+        };
         let id = env.next_id();
         let row = new_row(env, to, group.unwrap_or(id));
         self.rows.put(id, row);

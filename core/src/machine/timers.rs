@@ -17,6 +17,8 @@ pub(crate) enum Timer {
     Refresh(TaskId),
     /// Whatever the task's stage waits for is overdue.
     Task(TaskId),
+    /// A failed download may be tried again.
+    Prepare(TaskId),
     /// A session's last failed call may be tried again.
     Session(SessionNo),
     /// An agent has been away long enough to say so.

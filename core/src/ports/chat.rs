@@ -24,7 +24,8 @@ pub trait Chat: Send + Sync {
     async fn send(&self, message: &Outgoing) -> Result<MessageId, ChatError>;
 
     /// Looks among the bot's messages from `since` on for one that `send` made of `message`:
-    /// a card by its [`SendKey::mark`], anything else by its content.
+    /// a card by its [`SendKey::mark`], anything else by its content and, outside a topic, by
+    /// the message that it replies to.
     async fn find(
         &self,
         message: &Outgoing,

@@ -250,7 +250,12 @@ impl Tasks {
         self.wake(number).phase = Phase::Off;
         let error = match returned {
             Ok(Value::Created(id)) if id.as_str().len() <= SESSION_ID_LIMIT_BYTES => {
-                self.by_id.insert((self.session(number).agent.clone(), id.clone()), number);
+                let key = (self.session(number).agent.clone(), id.clone());
+                // An agent that numbers its sessions afresh reuses ids, and one id has one row.
+                if let Some(&earlier) = self.by_id.get(&key) {
+                    self.session_gone(cx, earlier);
+                }
+                self.by_id.insert(key, number);
                 self.edit_session(number).id = Some(id);
                 return;
             }

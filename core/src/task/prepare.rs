@@ -188,7 +188,7 @@ impl Tasks {
         true
     }
 
-    pub(super) fn continue_preparing(&mut self, cx: &mut Cx, id: TaskId) {
+    pub(crate) fn continue_preparing(&mut self, cx: &mut Cx, id: TaskId) {
         let (Some(task), Some(preparation)) = (self.rows.get(&id), self.preparing.get_mut(&id))
         else {
             return;
@@ -252,7 +252,7 @@ impl Tasks {
             if preparation.failures > PATIENCE {
                 return self.refuse(cx, id, Obstacle::Download);
             }
-            return cx.env.after(cx.env.backoff(preparation.failures), Timer::Task(id));
+            return cx.env.after(cx.env.backoff(preparation.failures), Timer::Prepare(id));
         }
         let (env, words) = (&cx.env, cx.env.words);
         let name = |file: &Attachment| {

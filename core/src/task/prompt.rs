@@ -147,11 +147,10 @@ impl Tasks {
                 self.edit(id).stage = Stage::Waiting;
                 self.stirred.insert(number);
             }
-            Stage::Waiting => self.continue_preparing(cx, id),
             Stage::Sent => self.check_sent(cx, id, number),
             Stage::Running => self.enforce_stops(cx, number),
             Stage::Background => self.close(cx, id, Stage::Over(End::Done)),
-            Stage::Reviewing(_) | Stage::Offered(_) | Stage::Over(_) => {}
+            Stage::Waiting | Stage::Reviewing(_) | Stage::Offered(_) | Stage::Over(_) => {}
         }
     }
 

@@ -19,7 +19,7 @@ use crate::world::*;
 const ACTIONS: usize = 60;
 const SCHEDULES_IN_CI: u64 = 1_500;
 /// Seeds that once found a fault.
-const REGRESSIONS: &[u64] = &[];
+const REGRESSIONS: &[u64] = &[2495, 3897];
 const COMMANDS: [&str; 8] =
     ["/stop", "/stop", "/new", "/release", "/status", "/compact", "/queue", "/use session-1"];
 
@@ -205,7 +205,11 @@ impl Simulation {
             form: BTreeMap::new(),
         }));
         self.world.log(format_args!("{user} taps {label} on {}: {ack:?}", sent.id));
-        let Ack::Tapped { toast: Some(toast), .. } = ack else { panic!("a tap got no toast") };
+        let toast = match ack {
+            Ack::Tapped { toast: Some(toast), .. } => toast,
+            Ack::Tapped { card: Some(_), .. } => return,
+            _ => panic!("a tap got no feedback"),
+        };
         if !genuine || user != owner || !toast.success {
             return;
         }
@@ -400,7 +404,10 @@ fn no_schedule_loses_repeats_or_invents_anything() {
     }
     let (count, next) =
         (number_from("LARKREIN_SCHEDULES").unwrap_or(SCHEDULES_IN_CI), AtomicU64::new(0));
-    let run = |seed| {
+    let run = |seed: u64| {
+        if seed > 0 && seed.is_multiple_of(50_000) {
+            println!("{seed} schedules so far");
+        }
         if catch_unwind(|| Simulation::new(seed, false).run()).is_err() {
             next.store(count, Ordering::Relaxed);
             panic!("the schedule failed; repeat it with LARKREIN_SEED={seed}");

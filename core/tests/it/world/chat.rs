@@ -216,7 +216,11 @@ impl Chat for FakeChat {
         self.state().call(Api::List, |state| {
             let same = |sent: &&Sent| match &message.content {
                 Content::Card(_) => sent.raw().contains(&message.key.mark()),
-                other => sent.outgoing.content == *other,
+                other => {
+                    let same_parent =
+                        message.place.topic.is_some() || sent.outgoing.reply_to == message.reply_to;
+                    same_parent && sent.outgoing.content == *other
+                }
             };
             let there = state
                 .sent
