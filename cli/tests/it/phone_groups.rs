@@ -1,7 +1,7 @@
 //! Groups, mentions and topics.
 
 use larkrein_sim::agent::journal;
-use larkrein_sim::feishu::{GROUP, OTHER_USER, Say, Tap};
+use larkrein_sim::feishu::{GROUP, OTHER_USER, Say, Tap, USER};
 
 use crate::phone::PNG;
 use crate::rig::Rig;
@@ -76,5 +76,28 @@ async fn f21_each_topic_has_its_own_session_and_keeps_its_messages() {
     let turns = journal(&rig.agent_dir());
     assert_eq!(turns[2].text, "!say-file long.md", "a topic's root is no quotation");
     assert!(turns[0].session == turns[2].session && turns[0].session != turns[1].session);
+    rig.finish();
+}
+
+#[tokio::test]
+async fn an_allowed_colleague_sends_tasks_but_decides_nothing_in_anothers_session() {
+    let people = format!("allowed_open_ids = ['{USER}', '{OTHER_USER}']");
+    let rig = Rig::scripted(&format!("[access]\n{people}\nallowed_groups = ['{GROUP}']")).await;
+    let done = rig.task_done(to_bot("!write a.txt one")).await;
+    let colleague = |text| to_bot(text).by(OTHER_USER);
+    let question = rig.ask(to_bot("/undo"), "Undo these changes?").await;
+    rig.feishu.tap(&question, Tap::button("Confirm").by(OTHER_USER)).await;
+    rig.feishu.tap(&done, Tap::button("Undo").by(OTHER_USER)).await;
+    rig.after(&question.id, "Only the person who bound").await;
+
+    let approval = rig.ask(colleague("!run touch ran\n!say finished"), "Approval needed").await;
+    let tapped = rig.feishu.tap(&approval, Tap::button("Allow").by(OTHER_USER)).await;
+    assert!(tapped.toast.unwrap().text.contains("Only the person who bound"));
+    for command in ["/stop", "/steer faster", "/undo", "/release", "/new app"] {
+        rig.ask(colleague(command), "Only the person who bound").await;
+    }
+    rig.feishu.tap(&approval, "Reject").await;
+    rig.after(&approval.id, "finished").await;
+    assert_eq!((rig.text_of("a.txt"), rig.text_of("ran")), (Some("one\n".into()), None));
     rig.finish();
 }
