@@ -1,6 +1,7 @@
 //! Secrets that are known by their own form.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::named::is_placeholder;
 use super::shape::{
@@ -73,13 +74,18 @@ impl Tail {
     }
 }
 
-pub(super) fn prefixed(text: &str, found: &mut Vec<Range<usize>>) {
-    let mut prefixes: Vec<(&[u8], Tail)> = (TOKENS.iter())
+static SORTED_PREFIXES: LazyLock<Vec<(&[u8], Tail)>> = LazyLock::new(|| {
+    let mut prefixes: Vec<_> = (TOKENS.iter())
         .flat_map(|&(prefixes, tail)| {
             prefixes.split(' ').map(move |prefix| (prefix.as_bytes(), tail))
         })
         .collect();
     prefixes.sort_by_key(|(prefix, _)| *prefix);
+    prefixes
+});
+
+pub(super) fn prefixed(text: &str, found: &mut Vec<Range<usize>>) {
+    let prefixes = &*SORTED_PREFIXES;
     let bytes = text.as_bytes();
     let mut covered = 0;
     for start in word_starts(bytes) {
