@@ -232,6 +232,18 @@ impl Approvals {
         }
     }
 
+    /// Forgets the task's decisions that wait for the agent to come back. They would reach it
+    /// ahead of the stop, and start what the owner no longer wants.
+    pub(crate) fn task_stopped(&mut self, cx: &mut Cx, session: SessionNo, task: TaskId) {
+        let unsent = self
+            .waiting_in(session)
+            .filter(|(number, row)| row.asker.task == task && !self.held.contains_key(number))
+            .map(|(number, _)| number);
+        for number in unsent.collect::<Vec<_>>() {
+            self.forget_decision(cx, number);
+        }
+    }
+
     pub(crate) fn task_ended(&mut self, cx: &mut Cx, session: SessionNo, task: TaskId) {
         let its = self
             .waiting_in(session)
@@ -383,6 +395,11 @@ impl Approvals {
         }
     }
 
+    fn forget_decision(&mut self, cx: &mut Cx, number: RequestNo) {
+        self.rows.edit_body(&number).into_iter().for_each(|wording| wording.response = None);
+        self.redraw(cx, number);
+    }
+
     fn redraw(&mut self, cx: &mut Cx, number: RequestNo) {
         if let Some(row) = self.rows.get(&number) {
             self.draw(cx, row.card);
@@ -401,8 +418,7 @@ impl Approvals {
         if held.sends == SENDS_OF_A_DECISION {
             held.sends = 0;
             cx.say(&row.asker.to, cx.env.words.decision_lost());
-            self.rows.edit_body(&number).into_iter().for_each(|wording| wording.response = None);
-            return self.redraw(cx, number);
+            return self.forget_decision(cx, number);
         }
         held.sends += 1;
         let respond = AgentOp::Respond(held.session.clone(), held.request.clone(), response);

@@ -79,6 +79,7 @@ impl Tasks {
             return self.finish(cx, id, unsent_end);
         }
         self.edit(id).stop = true;
+        self.approvals.task_stopped(cx, self.task(id).session, id);
         self.enforce_stops(cx, self.task(id).session);
         self.draw_soon(cx, id, true);
     }

@@ -164,6 +164,21 @@ fn a_decision_that_the_agent_never_confirms_is_handed_back() {
     assert_eq!(world.responses().len(), 1);
 }
 
+#[test]
+fn stop_takes_back_an_allow_that_the_agent_has_yet_to_get() {
+    let mut world = working();
+    world.agent_asks("make deploy");
+    world.crash();
+    for label in ["Allow", "Stop"] {
+        world.deliver(ChatEvent::Tap(world.button(label)));
+    }
+    world.restart();
+    world.advance(minutes(1));
+    assert_eq!(world.responses(), []);
+    let titles: Vec<_> = world.sent().iter().map(|sent| sent.title()).collect();
+    assert_eq!(titles, ["Stopped", "Void"]);
+}
+
 fn ask_questions(world: &mut World, detail: &str) {
     let question = |text: &str, options: &[&str], multiple, detail: &str| Question {
         text: text.into(),
