@@ -148,7 +148,9 @@ impl Approvals {
         }
         let (display, shared) = match &request.ask {
             Ask::Approval { reason, action, .. } => {
-                (card::present(cx, &asker.to, reason, action), self.card_of(&asker))
+                // A new card queues behind the text sent apart; an update would overtake it.
+                let display = card::present(cx, &asker.to, reason, action);
+                (display, self.card_of(&asker).filter(|_| !matches!(display, Display::Apart(_))))
             }
             Ask::Questions(questions) => {
                 (question::present(cx, &asker.to, questions, workspace), None)

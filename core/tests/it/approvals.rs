@@ -179,6 +179,21 @@ fn stop_takes_back_an_allow_that_the_agent_has_yet_to_get() {
     assert_eq!(titles, ["Stopped", "Void"]);
 }
 
+#[test]
+fn a_long_commands_allow_comes_after_its_text_and_on_no_earlier_card() {
+    let mut world = working();
+    world.agent_asks("make build");
+    world.hanging.push("Send(");
+    let long = world.agent_asks(&"echo padding;\n".repeat(1500));
+    world.advance(seconds(5));
+    assert_eq!(world.last().matches("Allow").count(), 1, "none of its text has arrived");
+    world.hanging.clear();
+    world.advance(seconds(5));
+    assert!(world.last().contains("Read them before deciding"));
+    world.tap("Allow");
+    assert_eq!(world.responses(), [(long, Response::Allow)]);
+}
+
 fn ask_questions(world: &mut World, detail: &str) {
     let question = |text: &str, options: &[&str], multiple, detail: &str| Question {
         text: text.into(),
