@@ -94,10 +94,11 @@ impl Tasks {
             }
             SessionEvent::Settled(request, outcome) => {
                 self.approvals.settled(cx, number, &request, outcome);
-                self.turn_of(number)
-                    .and_then(|turn| turn.lead)
-                    .into_iter()
-                    .for_each(|id| self.draw_soon(cx, id, false));
+                if let Some(id) = self.turn_of(number).and_then(|turn| turn.lead) {
+                    let awaiting = cx.env.words.title_awaiting();
+                    let says_so = self.progress.get(&id).is_some_and(|it| it.title == awaiting);
+                    self.draw_soon(cx, id, says_so);
+                }
             }
             event if live.turn.as_ref().is_some_and(|turn| !turn.repeat) => {
                 self.within_turn(cx, number, event)

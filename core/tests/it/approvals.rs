@@ -194,6 +194,18 @@ fn a_long_commands_allow_comes_after_its_text_and_on_no_earlier_card() {
     assert_eq!(world.responses(), [(long, Response::Allow)]);
 }
 
+#[test]
+fn an_old_task_stops_waiting_for_its_owner_as_soon_as_they_decide() {
+    let mut world = working();
+    world.advance(minutes(30));
+    world.agent_asks("make deploy");
+    world.advance(minutes(1));
+    assert_eq!(world.sent()[0].title(), "Waiting for you");
+    world.tap("Allow");
+    world.advance(seconds(3));
+    assert_eq!(world.sent()[0].title(), "Working");
+}
+
 fn ask_questions(world: &mut World, detail: &str) {
     let question = |text: &str, options: &[&str], multiple, detail: &str| Question {
         text: text.into(),
