@@ -175,6 +175,8 @@ words! {
     already_started() "它已经开始了。" "It has already started.";
     already_over() "它已经结束了。" "It is already over.";
     nothing_running() "当前没有正在运行的任务。" "Nothing is running.";
+    only_background() "只剩子任务或后台命令在运行，/stop 停不了它。请发消息让智能体停止它，或在电脑上处理。"
+        "Only a subagent or background job is still at work, and /stop cannot end it. Ask the agent to, or end it on the computer.";
     stop_sent() "正在停止当前任务。" "Stopping the running task.";
     stop_sent_before(count) "正在停止当前任务。排队的 {count} 条消息会接着执行，可用 /queue 管理。" "Stopping the running task. Queued messages go on to run ({count}); see /queue.";
     cannot_steer() "这个智能体不支持插话，消息会在当前任务结束后执行。" "This agent cannot be steered, so the message will run after the current task.";

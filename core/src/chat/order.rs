@@ -181,7 +181,8 @@ impl Chats {
             Command::Release => self.release(cx, asked),
             Command::Stop => {
                 let reply = self.tasks.stop_in(cx, &asked.to.place, &asked.sender, asked.sent_at);
-                Ok(asked.reply(cx, reply.unwrap_or_else(|| words.nothing_running())))
+                let nothing = || self.tasks.nothing_to_stop(words, &asked.to.place);
+                Ok(asked.reply(cx, reply.unwrap_or_else(nothing)))
             }
             Command::Status => self.status(cx, asked),
             Command::Help => self.help(cx, asked),

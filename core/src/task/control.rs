@@ -8,6 +8,7 @@ use crate::delivery::Cx;
 use crate::machine::{AgentOp, SessionNo, TaskId, Timer, Waiter};
 use crate::ports::{Piece, Place};
 use crate::render::Verb;
+use crate::wording::Words;
 use crate::{MessageId, Timestamp, UserId};
 
 /// How long a stop may take before it is asked for again.
@@ -70,6 +71,17 @@ impl Tasks {
         };
         let elsewhere = self.activity(cx, number).waiting_elsewhere;
         Some(cx.env.words.stop_taken(self.queue_where(number, Task::is_unsent).len() + elsewhere))
+    }
+
+    /// The reply to a `/stop` that found no turn to end.
+    pub(crate) fn nothing_to_stop(&self, words: Words, place: &Place) -> String {
+        let has_background =
+            |number| !self.queue_where(number, |task| task.stage == Stage::Background).is_empty();
+        if self.bound_to(place).is_some_and(has_background) {
+            words.only_background()
+        } else {
+            words.nothing_running()
+        }
     }
 
     /// `unsent_end` is how it ends if the agent has not seen it.

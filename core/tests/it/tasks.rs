@@ -182,6 +182,16 @@ fn a_task_from_the_chat_is_answered_there_even_after_the_chat_moves_on() {
 }
 
 #[test]
+fn stop_says_that_it_cannot_reach_background_work() {
+    let mut world = World::bound();
+    world.user_says("start the server");
+    world.agent_emits(SessionEvent::Spawned("server".into()));
+    world.agent_finishes("Serving.");
+    world.user_says("/stop");
+    assert!(world.last().starts_with("Only a subagent or background job"), "{}", world.last());
+}
+
+#[test]
 fn background_work_continues_on_the_same_card() {
     let mut world = World::bound();
     world.user_says("research it");
