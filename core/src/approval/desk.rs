@@ -13,7 +13,7 @@ use crate::machine::{
     UnreadableRow, Waiter,
 };
 use crate::ports::{Ask, Outcome, Request, Response, Row, Tap};
-use crate::render::{Action, Verb};
+use crate::render::{Action, Card, Verb};
 use crate::{RequestId, SessionId, Timestamp, UserId};
 
 /// How long the agent has to confirm a decision before it is sent again.
@@ -284,13 +284,19 @@ impl Approvals {
             .collect()
     }
 
+    /// The open card `id` as it should look now.
+    pub(crate) fn card(&self, env: &Env, id: DeliveryId) -> Option<Card> {
+        let entries = self.entries(id);
+        let &first = entries.first()?;
+        Some(match &first.2.ask {
+            Ask::Approval { .. } => card::approval_card(env, &entries),
+            Ask::Questions(questions) => question::question_card(env, first, questions),
+        })
+    }
+
     fn draw(&mut self, cx: &mut Cx, id: DeliveryId) {
         let entries = self.entries(id);
-        let Some(&first) = entries.first() else { return };
-        let card = match &first.2.ask {
-            Ask::Approval { .. } => card::approval_card(&cx.env, &entries),
-            Ask::Questions(questions) => question::question_card(&cx.env, first, questions),
-        };
+        let (Some(first), Some(card)) = (entries.first(), self.card(&cx.env, id)) else { return };
         let open = entries.iter().any(|(_, row, _)| row.verdict.is_none());
         cx.show(
             id,
@@ -391,10 +397,7 @@ impl Approvals {
             .into_iter()
             .for_each(|wording| wording.response = Some(response.clone()));
         self.send_decision(cx, number);
-        // The agent usually confirms at once, and then one update shows the outcome.
-        if !self.held.contains_key(&number) {
-            self.redraw(cx, number);
-        }
+        self.redraw(cx, number);
     }
 
     fn forget_decision(&mut self, cx: &mut Cx, number: RequestNo) {

@@ -39,7 +39,15 @@ impl Chats {
         let task = TaskId(action.target);
         let order = match action.verb {
             Verb::Allow | Verb::Reject | Verb::Submit => {
-                return toast(self.tasks.approvals.tapped(cx, card, action, tap));
+                let text = match self.tasks.approvals.tapped(cx, card, action, tap) {
+                    Ok(text) => text,
+                    refusal => return toast(refusal),
+                };
+                let decided = self.tasks.approvals.card(&cx.env, card);
+                return Ack::Tapped {
+                    toast: Some(Toast { success: true, text }),
+                    card: decided.map(|decided| cx.outbox.card_for_tap(&cx.env, card, decided)),
+                };
             }
             Verb::Stop | Verb::Remove | Verb::Steer | Verb::Rerun => {
                 return toast(self.tasks.tapped(cx, action.verb, task, &tap.user));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::fallback::{redact_further, redacted};
 use super::lane::pause_after;
 use super::outbox::{Outbox, Revision, mask_card};
-use super::row::Parcel;
+use super::row::{Parcel, Redaction};
 use crate::machine::{ChatOp, DeliveryId, Env, Fault, Returned, Timer, Waiter};
 use crate::ports::{ChatError, StreamWrite};
 use crate::render::{Card, LIVE_ELEMENT};
@@ -92,11 +92,13 @@ impl Outbox {
         self.pump_edit(env, id);
     }
 
-    /// The JSON to answer a tap with, which replaces the card without an API call. Only for cards
-    /// that nothing else updates.
-    pub(crate) fn card_for_tap(&self, env: &Env, id: DeliveryId, mut card: Card) -> Body {
+    /// The JSON to answer a tap with, which replaces the card without an API call. The answer may
+    /// be lost, so what the card shows is unknown until its next update.
+    pub(crate) fn card_for_tap(&mut self, env: &Env, id: DeliveryId, mut card: Card) -> Body {
         mask_card(env, &mut card);
-        card.to_json(&env.key, id, None)
+        self.edits.get_mut(&id).into_iter().for_each(|edit| edit.shown = None);
+        let redaction = self.rows.get(&id).map_or(Redaction::None, |row| row.redaction);
+        redacted(env, card, redaction).to_json(&env.key, id, None)
     }
 
     pub(crate) fn pump_edit(&mut self, env: &mut Env, id: DeliveryId) {

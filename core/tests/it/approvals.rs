@@ -206,6 +206,19 @@ fn an_old_task_stops_waiting_for_its_owner_as_soon_as_they_decide() {
     assert_eq!(world.sent()[0].title(), "Working");
 }
 
+#[test]
+fn the_answer_to_a_tap_takes_its_buttons_away_at_no_cost() {
+    let mut world = working();
+    world.agent_asks("make deploy");
+    world.advance(seconds(10));
+    world.hanging.push("Respond(");
+    let calls = world.api_calls();
+    world.tap("Allow");
+    assert_eq!(buttons(world.sent().last().unwrap().content()), []);
+    assert!(world.last().contains("make deploy") && world.last().contains("on its way"));
+    assert_eq!(world.api_calls(), calls);
+}
+
 fn ask_questions(world: &mut World, detail: &str) {
     let question = |text: &str, options: &[&str], multiple, detail: &str| Question {
         text: text.into(),
