@@ -257,3 +257,18 @@ fn only_who_bound_a_chat_may_stop_release_rebind_or_approve() {
     assert!(world.responses().is_empty());
     world.agent_finishes("still running");
 }
+
+#[test]
+fn a_command_waits_half_a_minute_for_its_session_and_keeps_its_place() {
+    let mut world = World::new();
+    world.hanging.push("Create(");
+    for line in ["/new", "/model", "/queue"] {
+        world.user_says(line);
+    }
+    world.advance(seconds(29));
+    assert_eq!(world.sent().len(), 1, "only /new is answered");
+    world.advance(seconds(2));
+    let replies: Vec<_> = world.sent().iter().skip(1).map(|sent| sent.text()).collect();
+    let not_ready = "The session has not been made yet. Try again in a moment.";
+    assert_eq!(replies, [not_ready, "No messages are waiting."]);
+}
