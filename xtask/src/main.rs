@@ -17,8 +17,8 @@ const USAGE: &str = "usage: cargo xtask <command>
   peers  install the real programs that the tests drive, into $LARKREIN_PEERS or .peers
   test   run every test, including those that need the peers, and smoke-run the fuzzers
   kills  kill the daemon 200 times under traffic, with each kind of agent
-  fuzz [SECONDS]
-         run each fuzz target for that long (default: 60)
+  fuzz [SECONDS|smoke]
+         run each fuzz target for that long (default: 60), or as briefly as `test` does
   soak [SCHEDULES]
          run that many schedules of the core's simulation (default: 1000000)
   plant  plant five bugs in a copy of the core, and check that the simulation finds each
@@ -31,6 +31,7 @@ fn main() -> ExitCode {
         "peers" => peers::install(),
         "test" => test(),
         "kills" => kills(),
+        "fuzz smoke" => fuzz::smoke(),
         "fuzz" => fuzz::explore("60"),
         line if let Some(seconds) = line.strip_prefix("fuzz ") => fuzz::explore(seconds),
         "soak" => soak::soak("1000000"),

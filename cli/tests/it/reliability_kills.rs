@@ -160,7 +160,7 @@ impl Storm {
         let agent = self.dsh.as_ref().map_or("ACP".into(), |dsh| {
             format!("dsh, killed {} times", dsh.process.times_started() - 1)
         });
-        println!("{agent}: {kills} kills, {} messages: {outcomes:?}", self.written.len());
+        eprintln!("{agent}: {kills} kills, {} messages: {outcomes:?}", self.written.len());
         assert!(outcomes["answered"] > WARM_UP_MESSAGES, "the kills left no time to work");
         self.rig.finish();
     }
