@@ -106,12 +106,21 @@ impl ToolCall {
 
     pub(super) fn approval(&self, workspace: &Path) -> Ask {
         let title = text(&self.fields["title"]);
+        let is_name = title.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        let mut lines = self.action(workspace);
         let tool = match (text(&self.fields["name"]), text(&self.fields["kind"])) {
-            ("", "" | "other") => title,
+            ("", "" | "other") if is_name => title,
+            // Such a title may hold arguments, and a tool's name is shortened and never hidden.
+            ("", "" | "other") => {
+                if lines.first().is_none_or(|first| first != title) {
+                    lines.insert(0, title.to_owned());
+                }
+                "other"
+            }
             ("", kind) => kind,
             (name, _) => name,
         };
-        let action = Some(self.action(workspace).join("\n")).filter(|action| !action.is_empty());
+        let action = Some(lines.join("\n")).filter(|action| !action.is_empty());
         Ask::Approval {
             tool: tool.into(),
             reason: self.argument(&REASONS).unwrap_or_default().into(),

@@ -129,6 +129,19 @@ fn an_approval_shows_all_that_would_be_done() {
 }
 
 #[test]
+fn a_title_that_is_more_than_a_name_is_part_of_the_action() {
+    for (call, expected) in [
+        (json!({"title": "db_drop", "rawInput": {"n": 1}}), ("db_drop", "n: 1")),
+        (json!({"title": "Drop users", "rawInput": {"n": 1}}), ("other", "Drop users\nn: 1")),
+        (json!({"title": "scp plans.pdf far:"}), ("other", "scp plans.pdf far:")),
+    ] {
+        let events = events(&[asks(call)]);
+        let Ask::Approval { tool, action, .. } = &asked(&events)[0].ask else { panic!() };
+        assert_eq!((&**tool, &**action), expected);
+    }
+}
+
+#[test]
 fn a_request_is_void_once_the_agent_waits_no_longer() {
     for line in [
         update("tool_call_update", json!({"toolCallId": "c", "status": "failed"})),
