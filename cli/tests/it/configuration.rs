@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use larkrein_sim::feishu::{CallKind, Fault};
+
 use crate::rig::Rig;
 
 const AGENT: &str = "\n[agents.a]\nkind = 'acp'\ncommand = ['agent']\n";
@@ -86,5 +88,19 @@ async fn nothing_starts_without_a_configuration_an_agent_and_credentials() {
     fs::remove_file(rig.config_file()).unwrap();
     refused(&rig, "larkrein demo").await;
     assert_eq!(rig.feishu.calls().len(), 0);
+    rig.finish();
+}
+
+#[tokio::test]
+async fn an_app_of_the_other_brand_is_told_which_brand_to_set() {
+    let mut rig = Rig::new();
+    rig.add_scripted();
+    rig.feishu.inject(Fault::code(1_000_040_351).on(CallKind::Discovery));
+    for (setting, other) in [("", "lark"), ("feishu.brand = 'Lark'", "feishu")] {
+        rig.configure(setting);
+        let ran = rig.run(&["run"]).await;
+        let advice = format!("set brand = \"{other}\"");
+        assert!(ran.code == Some(2) && ran.stderr.contains(&advice), "{ran:?}");
+    }
     rig.finish();
 }
