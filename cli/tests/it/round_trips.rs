@@ -1,11 +1,16 @@
 //! A message drives each kind of agent, and the answer comes back.
 
+use std::time::Instant;
+
 use larkrein_sim::feishu::{Feishu, Options, Proxy};
 use larkrein_sim::{ModelStep, ScriptedModel, dsh_steps};
 use serde_json::json;
 
 use crate::rig::Rig;
 use crate::rig_agents::DSH;
+
+/// Feishu's refusal of a sixth call within a second, which only a test types fast enough to meet.
+const TOO_FAST: i64 = 230_020;
 
 /// What a careless bridge would trim, unescape, take for a command or hand to a shell.
 const AWKWARD: [&str; 4] = [
@@ -18,17 +23,18 @@ const AWKWARD: [&str; 4] = [
 #[tokio::test]
 async fn text_arrives_as_typed_and_a_short_task_costs_three_calls() {
     let mut rig = Rig::scripted("").await;
-    let mut costs = Vec::new();
     for text in AWKWARD {
-        let before = rig.feishu.spent();
+        let (before, began) = (rig.feishu.calls().len(), Instant::now());
         let said = rig.feishu.say(text);
         rig.after(&said, "echo:").await;
         rig.titled(&said, "Done").await;
-        costs.push(rig.feishu.spent() - before);
+        // A task that a busy machine stretched to 3 s rightly shows progress, once a second at most.
+        let progress = began.elapsed().as_secs().saturating_sub(2) as usize;
+        let mut calls = rig.feishu.calls().split_off(before);
+        calls.retain(|call| call.kind.spends_allowance() && call.code != Some(TOO_FAST));
+        assert!((3..=3 + progress).contains(&calls.len()), "{calls:#?}");
     }
     assert_eq!(rig.prompts(), AWKWARD);
-    // A task that a busy machine stretched is not a short one, and rightly shows its progress.
-    assert!(costs.iter().any(|calls| *calls <= 3), "{costs:?}");
 
     assert!(rig.terminate().await.success());
     let sent = rig.feishu.sent();
