@@ -283,6 +283,8 @@ words! {
     // What goes out
     part(part, parts) "（{part}/{parts}）" "({part}/{parts})";
     rest_in_file(name) "这只是开头，全文见随后的 {name}。" "This is the opening. All of it follows as {name}.";
+    parts_instead_of_file() "飞书拒绝了文件上传（应用可能缺少 im:resource 权限），改为分段发送。" "Feishu refused the upload (the app may lack the im:resource scope), so the text follows in parts.";
+    rest_on_computer() "后面还有内容，但太长，无法在聊天里发完。请在电脑上查看。" "There is more, but it is too long for the chat. Read the rest on the computer.";
     gave_up() "有消息始终无法发到这里，已放弃。请在电脑上查看会话。" "One or more messages could not be delivered here and were given up. Read the session on the computer.";
     contacts_removed() "飞书的内容策略不允许邮箱或手机号，已从这条消息中删去。" "Feishu's content policy refused an e-mail address or phone number, which was removed.";
     content_blocked() "飞书的内容策略拦截了这条内容。请在电脑上打开这个会话查看。" "Feishu's content policy blocked this. Open the session on the computer to read it.";

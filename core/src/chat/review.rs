@@ -101,7 +101,7 @@ impl Chats {
             failed => return Err(fault_words(&cx.env, failed)),
         };
         if diff.len() > DIFF_IN_CHAT_BYTES {
-            cx.outbox.send_document(&mut cx.env, &asked.to, "changes.diff", &diff);
+            cx.outbox.send_diff(&mut cx.env, &asked.to, &diff);
         } else {
             let (workspace, _) = self.span_of(&cx.env, id)?;
             cx.outbox.send_markdown(

@@ -98,12 +98,14 @@ impl Outbox {
         let others: Vec<_> =
             queued.filter(|(its_group, _)| *its_group == group).map(|(_, id)| *id).collect();
         for id in others {
-            let Some(Letter::Document { name, text }) = self.letter(id).cloned() else { continue };
+            let Some(Letter::Document { name, text, form }) = self.letter(id).cloned() else {
+                continue;
+            };
             if redaction == Redaction::Everything {
                 self.dequeue(id);
                 self.store(env, id, super::row::Parcel::default());
             } else if let Some(text) = remove_contacts(&text) {
-                self.replace_letter(env, id, Letter::Document { name, text: text.into() });
+                self.replace_letter(env, id, Letter::Document { name, text: text.into(), form });
             }
         }
     }

@@ -5,6 +5,7 @@ mod edit;
 mod fallback;
 mod lane;
 mod outbox;
+mod parts;
 mod row;
 mod unpack;
 

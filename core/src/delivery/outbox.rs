@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::edit::Edit;
 use super::lane::Lane;
-use super::row::{Address, Alarm, Delivery, Draft, Letter, Parcel, Redaction};
+use super::row::{Address, Alarm, Delivery, Draft, Letter, Parcel, Redaction, TextForm};
 use crate::machine::{ChatOp, DeliveryId, Env, Event, Table, Timer, UnreadableRow, Waiter};
 use crate::markdown;
 use crate::ports::{Place, Row};
@@ -106,9 +106,14 @@ impl Outbox {
         self.unpack_if_ready(env, id);
     }
 
-    pub(crate) fn send_document(&mut self, env: &mut Env, to: &Address, name: &str, text: &str) {
-        let text = env.mask(text).into_owned().into();
-        self.enqueue(env, to, None, Letter::Document { name: name.into(), text });
+    pub(crate) fn send_diff(&mut self, env: &mut Env, to: &Address, diff: &str) {
+        let text = env.mask(diff).into_owned().into();
+        self.enqueue(
+            env,
+            to,
+            None,
+            Letter::Document { name: "changes.diff".into(), text, form: TextForm::Diff },
+        );
     }
 
     pub(crate) fn send_file(&mut self, env: &mut Env, to: &Address, workspace: &Path, typed: Body) {

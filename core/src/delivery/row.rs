@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::{DeliveryId, Record};
+use crate::machine::{DeliveryId, Record, Tag};
 use crate::ports::{MediaKind, Place};
 use crate::render::Card;
 use crate::{Body, MediaKey, MessageId, StreamId, Timestamp};
@@ -94,6 +94,7 @@ pub(super) enum Letter {
     Document {
         name: Body,
         text: Body,
+        form: TextForm,
     },
     /// A file of the workspace to read, check and upload.
     File {
@@ -101,6 +102,18 @@ pub(super) enum Letter {
         typed: Body,
         /// Feishu would not take it as a picture.
         as_file: bool,
+    },
+}
+
+/// How a document is written out in the chat if Feishu refuses it as a file.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum TextForm {
+    Diff,
+    /// `opening`: the part that went ahead of the file.
+    Answer {
+        pictures: BTreeMap<String, MediaKey>,
+        opening: Tag,
     },
 }
 

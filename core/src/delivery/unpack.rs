@@ -2,19 +2,18 @@
 
 use super::lane::Errand;
 use super::outbox::Outbox;
-use super::row::{Draft, Letter, Parcel};
+use super::parts;
+use super::row::{Letter, Parcel};
 use crate::machine::{ChatOp, DeliveryId, Env, Fault, FileOp, Returned, Value, Waiter};
 use crate::markdown;
 use crate::mask::is_credential_file;
 use crate::ports::{ChatError, FileError, MediaKind, WorkspaceFile};
-use crate::render::{Block, Card, TEXT_BUDGET_BYTES, base_name, picture_type};
+use crate::render::{base_name, picture_type};
 use crate::{Blob, ChatId};
 
 /// Feishu's limits, read as powers of ten to be safe.
 const PICTURE_LIMIT_BYTES: usize = 10_000_000;
 const FILE_LIMIT_BYTES: usize = 30_000_000;
-/// An answer in more parts than this reads better as a file.
-const MOST_PARTS: usize = 10;
 
 pub(super) enum Unpacking {
     Reading,
@@ -33,7 +32,7 @@ pub(super) fn begin(env: &mut Env, letter: &Letter, waiter: Waiter) -> Unpacking
             (&draft.workspace, markdown::picture_path(target).into(), PICTURE_LIMIT_BYTES)
         }
         Letter::File { workspace, typed, .. } => (workspace, typed.clone(), FILE_LIMIT_BYTES),
-        Letter::Document { name, text } => {
+        Letter::Document { name, text, .. } => {
             env.call_chat(
                 waiter,
                 ChatOp::Upload(MediaKind::File, name.clone(), text.as_bytes().to_vec().into()),
@@ -92,6 +91,13 @@ impl Outbox {
             *as_file = true;
             return;
         }
+        // Blocked text must not arrive by another route.
+        if let Some(Letter::Document { text, form, .. }) = self.letter(id)
+            && matches!(&returned, Err(Fault::Chat(error)) if !matches!(error, ChatError::ContentBlocked(_)))
+        {
+            let letters = parts::instead_of_file(env, text, form);
+            return self.replace_by_several(env, id, letters);
+        }
         let words = env.words;
         let problem = match (step, returned) {
             (Unpacking::Uploading { kind, masked }, Ok(Value::Uploaded(key))) => {
@@ -115,6 +121,7 @@ impl Outbox {
             (_, Err(Fault::File(FileError::Missing))) => words.file_missing(),
             (_, Err(Fault::File(FileError::Outside))) => words.file_outside(),
             (_, Err(Fault::File(FileError::NotAFile))) => words.file_not_regular(),
+            (_, Err(Fault::Chat(ChatError::ContentBlocked(_)))) => words.content_blocked(),
             (_, Err(Fault::Chat(_))) => words.upload_refused(),
             (_, Err(_)) => words.file_unreadable(),
         };
@@ -161,7 +168,12 @@ impl Outbox {
         if !draft.wanted.is_empty() {
             return;
         }
-        let mut letters = parts(env, draft).into_iter();
+        let letters = parts::of_answer(env, draft);
+        self.replace_by_several(env, id, letters);
+    }
+
+    fn replace_by_several(&mut self, env: &mut Env, id: DeliveryId, letters: Vec<Letter>) {
+        let mut letters = letters.into_iter();
         let first = letters.next().unwrap_or_else(|| Letter::Text(env.words.empty_answer().into()));
         self.replace_letter(env, id, first);
         let row = self.row(id);
@@ -170,26 +182,4 @@ impl Outbox {
             self.enqueue(env, &to, Some(group), letter);
         }
     }
-}
-
-fn parts(env: &Env, draft: &Draft) -> Vec<Letter> {
-    // Of a text that cannot fit, only the opening is worth writing out.
-    let head = draft.markdown.floor_char_boundary((MOST_PARTS + 1) * TEXT_BUDGET_BYTES);
-    let parts =
-        markdown::split(draft.markdown.split_at(head).0, &draft.uploaded, TEXT_BUDGET_BYTES);
-    let count = parts.len();
-    let mut cards = parts.into_iter().map(|part| Card::default().with(part.into()));
-    if count > MOST_PARTS || head < draft.markdown.len() {
-        let opening =
-            cards.next().unwrap_or_default().with(Block::Note(env.words.rest_in_file(&draft.name)));
-        let file =
-            Letter::Document { name: draft.name.as_str().into(), text: draft.markdown.clone() };
-        return vec![Letter::Card(opening), file];
-    }
-    let number =
-        |index: usize| if count > 1 { env.words.part(index + 1, count) } else { String::new() };
-    cards
-        .enumerate()
-        .map(|(index, card)| Letter::Card(card.with(Block::Note(number(index)))))
-        .collect()
 }

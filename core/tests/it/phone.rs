@@ -142,6 +142,36 @@ fn a_long_answer_comes_in_numbered_parts_and_a_very_long_one_as_a_file() {
 }
 
 #[test]
+fn a_text_whose_file_is_refused_comes_in_parts_unless_it_was_blocked() {
+    let lines = |count: usize| (0..count).map(|n| format!("line {n} {}", "x".repeat(900)));
+    let refused = |error: ChatError, count: usize| {
+        let mut world = World::bound();
+        world.user_says("write");
+        world.fail(Api::Upload, Fault::Refuse(error), 2);
+        world.agent_writes("a.txt", &lines(40).collect::<Vec<_>>().join("\n"));
+        world.agent_finishes(&lines(count).collect::<Vec<_>>().join("\n\n"));
+        world
+    };
+    let arrived = |world: &World, start: &str| -> Vec<String> {
+        let texts: Vec<_> = world.sent().iter().map(|sent| sent.text()).collect();
+        let all = texts.iter().flat_map(|text| text.lines());
+        all.filter_map(|line| Some(format!("line{}", line.strip_prefix(start)?))).collect()
+    };
+
+    let mut world = refused(ChatError::Misconfigured(99_991_672), 300);
+    assert!(arrived(&world, "line").into_iter().eq(lines(300)));
+    world.user_says("/diff");
+    assert!(arrived(&world, "+line").into_iter().eq(lines(40)));
+    assert_eq!((world.shown("follows in parts"), world.shown("There is more")), (2, 0));
+
+    let world = refused(ChatError::TooLarge, 1500);
+    assert!(world.shown("(50/50)") == 1 && world.last().starts_with("There is more"));
+
+    let world = refused(ChatError::ContentBlocked(230_028), 300);
+    assert!(world.shown("line ") == 1 && world.last().contains("content policy"));
+}
+
+#[test]
 fn f18_get_sends_a_file_under_its_name_and_refuses_what_must_stay_home() {
     let mut world = World::bound();
     let key = ["ghp", "_", &"aB3".repeat(12)].concat();
