@@ -296,6 +296,7 @@ words! {
     file_empty() "这个文件是空的，飞书不能发送空文件。" "That file is empty, and Feishu sends no empty files.";
     file_too_large(most) "文件超过飞书 {most} MB 的上限。" "The file is over Feishu's limit of {most} MB.";
     file_is_credential() "这类文件通常存放密钥，不会发到飞书。" "Files of that kind hold credentials, and are never sent to Feishu.";
+    file_holds_secret() "这个文件里似乎有密钥，而它不是 UTF-8 文本，无法打码，所以不发送。" "That file seems to hold a secret and is not UTF-8 text that could be masked, so it is not sent.";
     file_was_masked() "文件里的密钥已打码，所以这份副本与原文件不同。" "Secrets in the file were masked, so this copy differs from the original.";
     upload_refused() "飞书拒绝了文件上传。请确认应用有 im:resource 权限，或在电脑上查看。" "Feishu refused the upload. Check that the app has the im:resource scope, or read it on the computer.";
 

@@ -4,12 +4,12 @@ use super::lane::Errand;
 use super::outbox::Outbox;
 use super::parts;
 use super::row::{Letter, Parcel};
+use crate::ChatId;
 use crate::machine::{ChatOp, DeliveryId, Env, Fault, FileOp, Returned, Value, Waiter};
 use crate::markdown;
 use crate::mask::is_credential_file;
 use crate::ports::{ChatError, FileError, MediaKind, WorkspaceFile};
 use crate::render::{base_name, picture_type};
-use crate::{Blob, ChatId};
 
 /// Feishu's limits, read as powers of ten to be safe.
 const PICTURE_LIMIT_BYTES: usize = 10_000_000;
@@ -47,19 +47,6 @@ pub(super) fn begin(env: &mut Env, letter: &Letter, waiter: Waiter) -> Unpacking
     Unpacking::Reading
 }
 
-/// Masks whatever is text, even amid bytes of another encoding. A NUL marks a binary file.
-fn masked_bytes(env: &Env, bytes: &Blob) -> Blob {
-    if bytes.contains(&0) {
-        return bytes.clone();
-    }
-    let mut masked = Vec::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        masked.extend(env.mask(chunk.valid()).as_bytes());
-        masked.extend(chunk.invalid());
-    }
-    masked.into()
-}
-
 impl Outbox {
     pub(super) fn unpacked(
         &mut self,
@@ -69,10 +56,12 @@ impl Outbox {
         step: Unpacking,
         returned: Returned,
     ) {
-        if let Ok(Value::File(file)) = &returned
-            && let Some(uploading) = self.upload(env, chat, id, file)
-        {
-            return self.fly(chat, id, Errand::Unpack(uploading));
+        let mut refusal = None;
+        if let Ok(Value::File(file)) = &returned {
+            match self.upload(env, chat, id, file) {
+                Ok(uploading) => return self.fly(chat, id, Errand::Unpack(uploading)),
+                Err(why) => refusal = Some(why),
+            }
         }
         if let Some(Parcel { letter: Some(Letter::Draft(draft)), .. }) = self.rows.edit_body(&id) {
             // A picture that cannot be shown stays as its label and path.
@@ -113,8 +102,6 @@ impl Outbox {
                 }
                 return self.replace_letter(env, id, Letter::Media(kind, key));
             }
-            (_, Ok(Value::File(file))) if file.bytes.is_empty() => words.file_empty(),
-            (_, Ok(_)) => words.file_is_credential(),
             (_, Err(Fault::File(FileError::TooLarge) | Fault::Chat(ChatError::TooLarge))) => {
                 words.file_too_large(FILE_LIMIT_BYTES / 1_000_000)
             }
@@ -123,43 +110,47 @@ impl Outbox {
             (_, Err(Fault::File(FileError::NotAFile))) => words.file_not_regular(),
             (_, Err(Fault::Chat(ChatError::ContentBlocked(_)))) => words.content_blocked(),
             (_, Err(Fault::Chat(_))) => words.upload_refused(),
-            (_, Err(_)) => words.file_unreadable(),
+            _ => refusal.unwrap_or_else(|| words.file_unreadable()),
         };
         self.replace_letter(env, id, Letter::Text(problem.into()));
     }
 
-    /// Starts the upload of `file`, unless it may not or cannot be sent.
+    /// Starts the upload of `file`, or says why it may not or cannot be sent.
     fn upload(
         &self,
         env: &mut Env,
         chat: &ChatId,
         id: DeliveryId,
         file: &WorkspaceFile,
-    ) -> Option<Unpacking> {
-        let is_picture = picture_type(&file.bytes).is_some()
-            && file.bytes.len() <= PICTURE_LIMIT_BYTES
-            && !matches!(self.letter(id)?, Letter::File { as_file: true, .. });
-        let allowed = match self.letter(id)? {
-            Letter::File { workspace, typed, .. } => {
+    ) -> Result<Unpacking, String> {
+        let is_picture = picture_type(&file.bytes).is_some();
+        let kind = match self.letter(id) {
+            Some(Letter::File { workspace, typed, as_file }) => {
                 let inside = file.path.strip_prefix(workspace).unwrap_or(&file.path);
-                !file.bytes.is_empty()
-                    && !is_credential_file(inside)
-                    && !is_credential_file(typed.as_ref())
+                if file.bytes.is_empty() {
+                    return Err(env.words.file_empty());
+                }
+                if is_credential_file(inside) || is_credential_file(typed.as_ref()) {
+                    return Err(env.words.file_is_credential());
+                }
+                let shown = is_picture && !as_file && file.bytes.len() <= PICTURE_LIMIT_BYTES;
+                if shown { MediaKind::Image } else { MediaKind::File }
             }
-            _ => is_picture,
+            _ if is_picture => MediaKind::Image,
+            _ => return Err(env.words.file_unreadable()),
         };
-        if !allowed {
-            return None;
-        }
-        let kind = if is_picture { MediaKind::Image } else { MediaKind::File };
-        let bytes = masked_bytes(env, &file.bytes);
+        let bytes = if is_picture && file.bytes.contains(&0) {
+            file.bytes.clone()
+        } else {
+            env.mask_file(&file.bytes).ok_or_else(|| env.words.file_holds_secret())?
+        };
         let masked = bytes != file.bytes;
         env.audit("file", "uploaded", &file.path.display()).count = Some(bytes.len() as u64);
         env.call_chat(
             Waiter::Lane(chat.clone()),
             ChatOp::Upload(kind, (*base_name(&file.path)).into(), bytes),
         );
-        Some(Unpacking::Uploading { kind, masked })
+        Ok(Unpacking::Uploading { kind, masked })
     }
 
     /// Replaces a draft that waits for no picture by its parts.

@@ -16,7 +16,7 @@ use super::{
 use crate::mask::Masker;
 use crate::ports::{AuditRecord, ChatError, Row, Write};
 use crate::wording::Words;
-use crate::{AgentName, Body, InstallKey, Settings, Timestamp, UserId};
+use crate::{AgentName, Blob, Body, InstallKey, Settings, Timestamp, UserId};
 
 /// How long to wait before asking Feishu whether a spent allowance has returned.
 const SPENT_PAUSE: Duration = Duration::from_secs(3600);
@@ -152,6 +152,10 @@ impl Env {
 
     pub(crate) fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.masker.mask(text)
+    }
+
+    pub(crate) fn mask_file(&self, bytes: &Blob) -> Option<Blob> {
+        self.masker.mask_file(bytes)
     }
 
     /// One masked line of at most `chars` characters. Masking comes first, since half a secret

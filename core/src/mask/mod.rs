@@ -5,6 +5,7 @@
 //! Every rule is a linear scan over constant tables.
 
 mod arguments;
+mod bytes;
 mod contacts;
 mod files;
 mod key_blocks;

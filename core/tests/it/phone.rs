@@ -201,6 +201,30 @@ fn f18_get_sends_a_file_under_its_name_and_refuses_what_must_stay_home() {
 }
 
 #[test]
+fn get_refuses_a_secret_that_it_cannot_mask_and_leaves_other_binaries_intact() {
+    let text = ["\u{feff}说明\r\n登录ghp", "_", &"aB3".repeat(12), "\r\n"].concat();
+    let utf16 =
+        |text: &str, order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect();
+    let noise = (0..200_000u64).map(|n| (n.wrapping_pow(5) % 65_521).to_le_bytes()[0]);
+    let files: [(Vec<u8>, bool); 5] = [
+        (utf16(&text, u16::to_le_bytes), false),
+        (utf16(&text, u16::to_be_bytes), false),
+        (format!("log\0{text}").into(), false),
+        (utf16("nothing to hide", u16::to_le_bytes), true),
+        (noise.collect(), true),
+    ];
+    for (bytes, is_sent) in files {
+        let mut world = World::bound();
+        world.put_file("data", &bytes);
+        world.user_says("/get data");
+        let uploads: Vec<_> =
+            world.chat.state().media.values().map(|(_, it)| it.to_vec()).collect();
+        assert!(uploads == Vec::from_iter(is_sent.then_some(bytes)));
+        assert_eq!(world.shown("seems to hold a secret"), usize::from(!is_sent));
+    }
+}
+
+#[test]
 fn a_task_shows_its_changes_and_undo_puts_them_back_and_can_be_undone() {
     let mut world = World::bound();
     world.put_file("a.rs", "the user's own work");
