@@ -167,6 +167,7 @@ impl Bridge {
             Waiter::Lane(chat) => cx.outbox.lane_replied(&mut cx.env, chat, returned),
             Waiter::Edit(card) => cx.outbox.edit_replied(&mut cx.env, card, returned),
             Waiter::Respond(request) => chats.tasks.approvals.responded(cx, request, &returned),
+            Waiter::Buzz(card) => chats.tasks.approvals.buzz_replied(&mut cx.env, card, &returned),
             Waiter::Create(session) => chats.tasks.created(cx, session, returned),
             Waiter::Follow(session) => chats.tasks.followed(cx, session, returned),
             Waiter::Unfollow(session) => chats.tasks.unfollowed(session),

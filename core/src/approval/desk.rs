@@ -9,10 +9,10 @@ use super::question;
 use super::row::{Asker, Display, Pending, Verdict, Wording};
 use crate::delivery::{Address, Alarm, Cx, Revision};
 use crate::machine::{
-    AgentOp, DeliveryId, Env, RequestNo, Returned, SessionNo, Table, Tag, TaskId, Timer,
+    AgentOp, DeliveryId, Env, Fault, RequestNo, Returned, SessionNo, Table, Tag, TaskId, Timer,
     UnreadableRow, Waiter,
 };
-use crate::ports::{Ask, Outcome, Request, Response, Row, Tap};
+use crate::ports::{Ask, ChatError, Outcome, Request, Response, Row, Tap};
 use crate::render::{Action, Card, Verb};
 use crate::{RequestId, SessionId, Timestamp, UserId};
 
@@ -449,6 +449,17 @@ impl Approvals {
         }
         for sharing in self.cards.get(&row.card).cloned().unwrap_or_default() {
             self.rows.edit(&sharing).into_iter().for_each(|row| row.buzzed = true);
+        }
+    }
+
+    /// Only a buzz that certainly did not ring is tried again, for as long as a request waits.
+    pub(crate) fn buzz_replied(&mut self, env: &mut Env, card: DeliveryId, returned: &Returned) {
+        let Err(Fault::Chat(ChatError::Offline | ChatError::Busy(_))) = returned else { return };
+        for number in self.cards.get(&card).into_iter().flatten() {
+            if let Some(row) = self.rows.edit(number).filter(|row| row.verdict.is_none()) {
+                row.buzzed = false;
+                env.after(env.settings.cards.buzz_after, Timer::Buzz(*number));
+            }
         }
     }
 

@@ -201,7 +201,7 @@ impl Outbox {
     pub(crate) fn buzz(&mut self, env: &mut Env, id: DeliveryId, user: &UserId) {
         let message = self.rows.get(&id).and_then(|row| row.message.clone());
         if let Some(message) = message.filter(|_| env.has_spare_calls()) {
-            env.call_chat(Waiter::Nobody, ChatOp::Buzz(message, user.clone()));
+            env.call_chat(Waiter::Buzz(id), ChatOp::Buzz(message, user.clone()));
         }
     }
 

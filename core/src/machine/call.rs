@@ -47,6 +47,7 @@ pub(crate) enum Waiter {
     Lane(ChatId),
     Edit(DeliveryId),
     Respond(RequestNo),
+    Buzz(DeliveryId),
     Create(SessionNo),
     Follow(SessionNo),
     Unfollow(SessionNo),

@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use larkrein_core::ports::*;
 
-use crate::world::chat::{Api, buttons};
+use crate::world::chat::{Api, Fault, buttons};
 use crate::world::*;
 
 fn working() -> World {
@@ -150,6 +150,19 @@ fn a_waiting_request_buzzes_once_and_expires_into_a_denial() {
     assert_eq!(world.chat.state().buzzed, [(allow.message.clone(), OWNER.into())]);
     assert_eq!(world.responses(), [(request, Response::Reject)]);
     assert_eq!(world.press(allow), "!This tap decided nothing: Expired, and so rejected");
+}
+
+#[test]
+fn a_buzz_is_repeated_only_if_it_certainly_did_not_ring() {
+    for (fault, calls) in [(Fault::Refuse(ChatError::Busy(None)), 2), (Fault::Unanswered, 1)] {
+        let mut world = working();
+        world.fail(Api::Buzz, fault, 1);
+        world.agent_asks("make deploy");
+        world.agent_asks("make clean");
+        world.advance(minutes(30));
+        assert_eq!(world.api_calls().iter().filter(|api| **api == Api::Buzz).count(), calls);
+        assert_eq!(world.chat.state().buzzed.len(), 1);
+    }
 }
 
 #[test]
