@@ -25,7 +25,7 @@ impl Tasks {
         prompted: bool,
     ) {
         let (task, words) = (self.task(id), cx.env.words);
-        let answers = answers.iter().filter(|text| !text.trim().is_empty() && end != End::Stopped);
+        let answers = answers.iter().filter(|text| !text.trim().is_empty());
         for answer in answers.clone() {
             cx.outbox.send_markdown(
                 &mut cx.env,

@@ -293,7 +293,9 @@ impl Tasks {
             Ending::Interrupted => End::Interrupted,
             Ending::Failed(code) => End::Failed(Failure::from_code(code)),
         };
-        let answers: Vec<_> = turn.earlier_answers.into_iter().chain(turn.answer).collect();
+        // A stop cuts off only the last answer.
+        let last = turn.answer.filter(|_| end != End::Stopped);
+        let answers: Vec<_> = turn.earlier_answers.into_iter().chain(last).collect();
         let mut told = BTreeSet::new();
         for id in turn
             .lead

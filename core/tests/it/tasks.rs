@@ -148,6 +148,17 @@ fn a_queued_message_can_be_removed_or_steered() {
 }
 
 #[test]
+fn stopping_a_steered_task_keeps_the_answer_that_was_already_finished() {
+    let mut world = World::bound();
+    world.user_says("refactor");
+    world.agent_emits(SessionEvent::Answer("refactored".into()));
+    world.user_says("/steer use tabs");
+    world.agent_emits(SessionEvent::Answer("half a thought".into()));
+    world.user_says("/stop");
+    assert_eq!((world.shown("refactored"), world.shown("half a thought")), (1, 0));
+}
+
+#[test]
 fn an_agent_that_cannot_be_steered_says_so_and_runs_the_message_next() {
     let mut world = World::bound().without_a_log();
     world.user_says("refactor");
