@@ -234,7 +234,7 @@ words! {
     rejected_elsewhere() "已在电脑上拒绝" "Rejected on the computer";
     answered_elsewhere() "已在电脑上回答" "Answered on the computer";
     request_void() "已失效" "Void";
-    void_hint() "智能体已不再等待这个请求。" "The agent no longer waits for this.";
+    void_hint() "智能体已不再等待这个请求，或会话已解除绑定。" "The agent no longer waits for this, or its session was released.";
     request_expired() "已超时，按拒绝处理" "Expired, and so rejected";
     already_settled(verdict) "这次点击无效：{verdict}" "This tap decided nothing: {verdict}";
     already_decided() "你已经做过决定了。" "You have already decided this.";

@@ -232,6 +232,19 @@ fn the_answer_to_a_tap_takes_its_buttons_away_at_no_cost() {
     assert_eq!(world.api_calls(), calls);
 }
 
+#[test]
+fn release_leaves_a_web_tasks_request_to_the_computer() {
+    let mut world = World::bound();
+    world.web_types("ship it");
+    let request = world.agent_asks("make deploy");
+    let allow = world.button("Allow");
+    world.user_says("/release");
+    world.advance(seconds(5));
+    assert!(world.press(allow).starts_with('!'));
+    assert_eq!(world.shown("or its session was released"), 1);
+    assert_eq!(world.agent_does(|agent, id| agent.session(id).asked.clone()), [request]);
+}
+
 fn ask_questions(world: &mut World, detail: &str) {
     let question = |text: &str, options: &[&str], multiple, detail: &str| Question {
         text: text.into(),
