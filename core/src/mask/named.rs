@@ -94,7 +94,8 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
 /// If `header` names a cookie header, each cookie's name and the text from its value on.
 fn cookies(text: &str, header: Range<usize>) -> impl Iterator<Item = (&str, &str)> {
     let (through, after) = text.split_at(header.end);
-    let name = through.split_at(header.start).1;
+    // A diff puts its sign right before the name.
+    let name = through.split_at(header.start).1.trim_start_matches('-');
     let is_header = ["cookie", "set-cookie"].iter().any(|known| name.eq_ignore_ascii_case(known));
     let first = is_header.then(|| past_separator(after)).flatten();
     let mut rest = first.map(|rest| past_quote(rest).unwrap_or(rest));
@@ -135,6 +136,11 @@ fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<
     if name.eq_ignore_ascii_case("bearer") {
         return secret(text, spaces(after.strip_prefix(' ')?), Kind::Authorization, Form::Argument);
     }
+    if let Some(cell) = next_cell(before, after) {
+        // In a shell this is a pipeline, so only a random value counts, as for a parameter.
+        let is_named = kind_of(name, endings)? != Kind::Parameter;
+        return secret(text, cell, Kind::Parameter, Form::Expression).filter(|_| is_named);
+    }
     let is_flag = name.starts_with("--") && after.starts_with([' ', '=']);
     let assigned = past_separator(after);
     let rest = assigned.or_else(|| is_flag.then(|| spaces(after)))?;
@@ -174,6 +180,13 @@ fn kind_of(name: &str, endings: &[(&str, Kind)]) -> Option<Kind> {
     endings.iter().find(|(ending, _)| matches(ending)).map(|&(_, kind)| kind)
 }
 
+/// The next cell of a Markdown table, if the name between `before` and `after` fills one.
+fn next_cell<'a>(before: &str, after: &'a str) -> Option<&'a str> {
+    let padding = [' ', '`', '*'];
+    let cell = after.trim_start_matches(padding).strip_prefix('|')?;
+    before.trim_end_matches(padding).ends_with('|').then(|| spaces(cell))
+}
+
 /// What follows the `=` or `:` after a name, on the same line.
 fn past_separator(after: &str) -> Option<&str> {
     // In a shell, `TOKEN= word` runs the word.
@@ -181,8 +194,13 @@ fn past_separator(after: &str) -> Option<&str> {
         return None;
     }
     let closed = past_quote(after).map_or(after, |rest| rest.strip_prefix(']').unwrap_or(rest));
+    let closed = closed
+        .strip_prefix('`')
+        .filter(|rest| rest.starts_with([':', '：', '*']))
+        .unwrap_or(closed);
     let closed = spaces(closed.strip_prefix("**").unwrap_or(closed));
     let rest = [":=", "=>", "=", ":", "："].iter().find_map(|sign| closed.strip_prefix(sign))?;
+    let rest = rest.strip_prefix("**").filter(|rest| rest.starts_with([' ', '`'])).unwrap_or(rest);
     let typed = ["&str =", "&'static str =", "str =", "string =", "String ="]
         .iter()
         .find_map(|annotation| spaces(rest).strip_prefix(annotation));
