@@ -35,6 +35,9 @@ pub(crate) enum Command {
     /// Read the audit trail
     #[command(subcommand)]
     Audit(AuditCommand),
+    #[cfg(feature = "gateway")]
+    #[command(flatten)]
+    Guard(crate::guard::Command),
     /// The demo's agent, which speaks ACP on standard input and output
     #[cfg(feature = "demo")]
     #[command(hide = true)]
@@ -51,6 +54,9 @@ pub(crate) enum AuditCommand {
         #[command(flatten)]
         format: Format,
     },
+    #[cfg(feature = "gateway")]
+    #[command(flatten)]
+    Guard(crate::guard::AuditCommand),
 }
 
 #[derive(Clone, Copy, Debug, clap::Args)]

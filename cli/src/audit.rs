@@ -14,17 +14,26 @@ pub(crate) fn list(config: &Config, limit: usize, format: Format) -> Result<(), 
             config.state_dir.display()
         ))
     })?;
-    match records.as_slice() {
-        _ if format.json => output::print_json(&records),
+    let mut records: Vec<_> =
+        records.iter().map(|it| (it.at, line(it), serde_json::json!(it))).collect();
+    #[cfg(feature = "gateway")]
+    if let Some(guard) = &config.gateway {
+        records.extend(crate::guard::recent(guard, limit)?.into_iter().rev());
+        records.sort_by_key(|(at, ..)| *at);
+    }
+    let newest = records.drain(records.len().saturating_sub(limit)..);
+    let (lines, json): (Vec<_>, Vec<_>) = newest.map(|(_, line, json)| (line, json)).unzip();
+    match lines.as_slice() {
+        _ if format.json => output::print_json(&json),
         [] => output::print("No records yet."),
-        records => output::print(&records.iter().map(line).collect::<Vec<_>>().join("\n")),
+        lines => output::print(&lines.join("\n")),
     }
 }
 
 fn line(record: &AuditRecord) -> String {
     let AuditRecord { at, operation, outcome, subject, actor, count } = record;
-    let at = jiff::Timestamp::from_millisecond(at.as_millis().cast_signed()).unwrap_or_default();
+    let at = output::time(*at);
     let actor = actor.as_ref().map(|actor| format!("  by {actor}")).unwrap_or_default();
     let count = count.map(|count| format!("  count {count}")).unwrap_or_default();
-    format!("{at:.3}  {operation:<13} {outcome:<18} {subject}{actor}{count}")
+    format!("{at}  {operation:<13} {outcome:<18} {subject}{actor}{count}")
 }

@@ -28,22 +28,40 @@ fn credential(name: &str) -> Result<String, Failure> {
 }
 
 pub(crate) async fn run(config: Config) -> Result<(), Failure> {
+    #[cfg(feature = "gateway")]
+    if config.gateway.is_some() {
+        return crate::guard::run(config).await;
+    }
+    run_bridge(config, drop).await
+}
+
+/// `started` is given the bridge's handle just before it runs.
+pub(crate) async fn run_bridge(
+    config: Config,
+    started: impl FnOnce(Handle),
+) -> Result<(), Failure> {
     let (app_id, secret) = (credential("FEISHU_APP_ID")?, credential("FEISHU_APP_SECRET")?);
     let app = format!("{} {app_id}", config.feishu.base_url.as_deref().unwrap_or_default());
     let _only_copy = instance::claim(&app, &config.state_dir)?;
     let access = &config.settings.access;
-    if access.users.is_empty() {
+    let has_agents = !config.agents.is_empty();
+    if has_agents && access.users.is_empty() {
         tracing::warn!(
             "access.allowed_open_ids is empty, so no one is admitted; write to the bot, and this log shows your id"
         );
     }
-    if access.roots.is_empty() {
+    if has_agents && access.roots.is_empty() {
         tracing::warn!("access.allowed_workspaces is empty, so no session can be started or bound");
     }
-    serve(config, &app_id, &secret).await
+    serve(config, &app_id, &secret, started).await
 }
 
-pub(crate) async fn serve(mut config: Config, app_id: &str, secret: &str) -> Result<(), Failure> {
+pub(crate) async fn serve(
+    mut config: Config,
+    app_id: &str,
+    secret: &str,
+    started: impl FnOnce(Handle),
+) -> Result<(), Failure> {
     let mut chat = feishu::Settings::new(config.feishu.brand, app_id, secret.into());
     chat.base_url = config.feishu.base_url;
     let chat = Feishu::new(chat).map_err(|error| Failure::usage(format!("[feishu]: {error}")))?;
@@ -74,6 +92,7 @@ pub(crate) async fn serve(mut config: Config, app_id: &str, secret: &str) -> Res
     if config.keep_awake {
         helpers.spawn(awake::while_busy(is_busy));
     }
+    started(runtime.handle());
     let impatience = on_signals(runtime.handle())?;
     tokio::select! {
         () = impatience => Ok(()),

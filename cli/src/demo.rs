@@ -120,6 +120,10 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
     let config = Config {
         state_dir: scratch.path().join("state"),
         keep_awake: false,
+        #[cfg(feature = "gateway")]
+        gateway: None,
+        #[cfg(feature = "gateway")]
+        has_feishu: true,
         feishu: FeishuSection {
             base_url: Some(stand_in.base_url().to_owned()),
             ..FeishuSection::default()
@@ -138,6 +142,6 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
         stand_in.wait_connected().await;
         output::print(&invitation)
     };
-    tokio::try_join!(daemon::serve(config, stand_in.app_id(), stand_in.app_secret()), invite)
+    tokio::try_join!(daemon::serve(config, stand_in.app_id(), stand_in.app_secret(), drop), invite)
         .map(drop)
 }

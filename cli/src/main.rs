@@ -9,6 +9,8 @@ mod daemon;
 #[cfg(feature = "demo")]
 mod demo;
 mod failure;
+#[cfg(feature = "gateway")]
+mod guard;
 mod instance;
 mod logging;
 mod output;
@@ -42,6 +44,10 @@ async fn dispatch(args: Args) -> Result<(), Failure> {
         Command::Audit(AuditCommand::List { limit, format }) => {
             audit::list(&config()?, limit, format)
         }
+        #[cfg(feature = "gateway")]
+        Command::Audit(AuditCommand::Guard(command)) => command.run(&config()?).await,
+        #[cfg(feature = "gateway")]
+        Command::Guard(command) => command.run(config).await,
         #[cfg(feature = "demo")]
         Command::Demo(options) => demo::run(options).await,
         #[cfg(feature = "demo")]

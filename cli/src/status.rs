@@ -18,18 +18,30 @@ struct Report {
     pid: Option<u32>,
     /// Absent before the first run.
     bridge: Option<Status>,
+    /// Where the guard listens, if it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guard: Option<String>,
 }
 
 pub(crate) async fn show(config: Config, format: Format) -> Result<(), Failure> {
+    #[cfg(feature = "gateway")]
+    let guard = match &config.gateway {
+        Some(guard) => crate::guard::presence(guard).await.map(|it| (it.pid, it.url)),
+        None => None,
+    };
+    #[cfg(not(feature = "gateway"))]
+    let guard = None;
+    let (guard_pid, guard) = guard.unzip();
     let report = match control::ask::<Running>(&config.state_dir, &Request::Status).await {
         Some(Ok(Running { pid, bridge })) => {
             let failing =
                 |why| Failure::failed(format!("process {pid} runs, but takes no messages: {why}"));
-            Report { running: true, pid: Some(pid), bridge: Some(bridge.map_err(failing)?) }
+            Report { running: true, pid: Some(pid), bridge: Some(bridge.map_err(failing)?), guard }
         }
         Some(Err(error)) => {
             return Err(Failure::failed(format!("larkrein runs but does not answer: {error}")));
         }
+        None if guard.is_some() => Report { running: true, pid: guard_pid, bridge: None, guard },
         None => {
             let stored =
                 larkrein_store::read_stored(&config.state_dir).await.map_err(Failure::failed)?;
@@ -38,7 +50,7 @@ pub(crate) async fn show(config: Config, format: Format) -> Result<(), Failure> 
                 .map(|stored| Bridge::recover(SystemTime::now().into(), config.settings, stored));
             let bridge =
                 recovered.transpose().map_err(Failure::failed)?.map(|(bridge, _)| bridge.status());
-            Report { running: false, pid: None, bridge }
+            Report { running: false, pid: None, bridge, guard }
         }
     };
     if format.json { output::print_json(&report) } else { output::print(&describe(&report)) }
@@ -48,6 +60,7 @@ fn describe(report: &Report) -> String {
     let process =
         report.pid.map_or("not running".to_owned(), |pid| format!("running (process {pid})"));
     let mut rows = vec![("larkrein".to_owned(), process)];
+    rows.extend(report.guard.clone().map(|url| ("Guard".to_owned(), url)));
     if let Some(status) = &report.bridge {
         if report.running {
             let chat = match &status.chat {

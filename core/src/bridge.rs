@@ -99,6 +99,7 @@ impl Bridge {
             Input::Agent(agent, AgentEvent::Session(id, event)) => {
                 chats.tasks.session_event(cx, agent, id, event)
             }
+            Input::Guard(petitions) => chats.tasks.approvals.petitioned(cx, &petitions),
             Input::Reply(reply) => self.replied(reply),
             Input::Closing => chats.tasks.closing = true,
         }

@@ -8,6 +8,8 @@ mod bridge;
 mod chat;
 pub mod command;
 mod delivery;
+#[cfg(feature = "guard")]
+pub mod guard;
 mod ids;
 mod key;
 mod machine;
@@ -26,7 +28,8 @@ pub use ids::*;
 pub use key::InstallKey;
 pub use machine::{Call, Effect, Event, Input, Ports, Receipt, Reply, Step, UnreadableRow};
 pub use settings::{
-    Access, CardSettings, DeliverySettings, Language, ProgressDetail, Retention, Settings, any_case,
+    Access, CardSettings, DeliverySettings, Language, ProgressDetail, Retention, Settings,
+    any_case, duration,
 };
 pub use text::{Blob, Body};
 pub use time::Timestamp;

@@ -213,7 +213,11 @@ pub fn any_case<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Res
     T::deserialize(String::deserialize(input)?.trim().to_lowercase().into_deserializer())
 }
 
-fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+/// Reads a duration such as `"500ms"` or `"7d"`, for serde's `deserialize_with`.
+///
+/// # Errors
+/// If it is none, with advice.
+pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
     let advice = "write a duration in quotes with its unit, such as \"500ms\", \"10m\" or \"7d\"";
     let text = String::deserialize(input).map_err(|_| D::Error::custom(advice))?;
     // Upper case is refused with the rest: "1M" could be a minute or a month.

@@ -233,6 +233,10 @@ words! {
     allowed_elsewhere() "已在电脑上允许" "Allowed on the computer";
     rejected_elsewhere() "已在电脑上拒绝" "Rejected on the computer";
     answered_elsewhere() "已在电脑上回答" "Answered on the computer";
+    allowed_off_card() "已在别处允许" "Allowed elsewhere";
+    rejected_off_card() "已在别处拒绝" "Rejected elsewhere";
+    crosses_domains(from, to) "跨域调用：{from} → {to}" "It crosses from the domain {from} to {to}.";
+    needs_approvers(count) "高危操作，需要 {count} 位不同的审批人都允许。" "It is dangerous, so {count} different approvers must allow it.";
     request_void() "已失效" "Void";
     void_hint() "智能体已不再等待这个请求，或会话已解除绑定。" "The agent no longer waits for this, or its session was released.";
     request_expired() "已超时，按拒绝处理" "Expired, and so rejected";

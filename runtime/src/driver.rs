@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use larkrein_core::ports::{Ack, AgentEvent, AgentLink, ChatLink, LoginRefused, Store, StoreError};
+use larkrein_core::ports::{
+    Ack, AgentEvent, AgentLink, ChatLink, LoginRefused, Petition, Store, StoreError,
+};
 use larkrein_core::{
     AgentName, Bridge, Effect, Input, Ports, Receipt, Reply, Settings, Step, Timestamp,
 };
@@ -57,6 +59,7 @@ pub struct Runtime {
     /// What the adapters last said, to tell a core that has been loaded again.
     chat_link: Option<ChatLink>,
     agent_links: BTreeMap<AgentName, AgentLink>,
+    petitions: Option<Vec<Petition>>,
     drain_until: Option<Instant>,
 }
 
@@ -93,6 +96,7 @@ impl Runtime {
             receipts: 0,
             chat_link: None,
             agent_links: BTreeMap::new(),
+            petitions: None,
             drain_until: None,
         }
     }
@@ -163,7 +167,8 @@ impl Runtime {
                     let agents = self.agent_links.clone().into_iter();
                     let agents =
                         agents.map(|(name, link)| Input::Agent(name, AgentEvent::Link(link)));
-                    for input in agents.chain(self.chat_link.clone().map(Input::ChatLink)) {
+                    let links = agents.chain(self.chat_link.clone().map(Input::ChatLink));
+                    for input in links.chain(self.petitions.clone().map(Input::Guard)) {
                         append(&mut batch, bridge.step(now(), input));
                     }
                     return Ok(Some((bridge, batch)));
@@ -256,6 +261,9 @@ impl Runtime {
             }
             Arrival::ChatLink(link) => Some(Input::ChatLink(self.chat_link.insert(link).clone())),
             Arrival::Status(answer) => answer.send(status()).ok().and(None),
+            Arrival::Guard(petitions) => {
+                Some(Input::Guard(self.petitions.insert(petitions).clone()))
+            }
             Arrival::Shutdown => {
                 self.listener.abort_all();
                 self.drain_until.get_or_insert(Instant::now() + DRAIN);

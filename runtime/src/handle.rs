@@ -1,5 +1,6 @@
 //! Watching and ending a runtime from outside.
 
+use larkrein_core::ports::Petition;
 use larkrein_core::{Event, Status};
 use tokio::sync::{broadcast, mpsc, oneshot};
 
@@ -25,6 +26,12 @@ impl Handle {
         let (answer, answered) = oneshot::channel();
         let _ = self.arrivals.send(Arrival::Status(answer));
         answered.await.unwrap_or_else(|_| Err("the bridge has stopped".to_owned()))
+    }
+
+    /// Shows the guard's approvals as cards. Give all that it holds, after every change; decisions
+    /// come back as [`Event::Decided`].
+    pub fn show_petitions(&self, petitions: Vec<Petition>) {
+        let _ = self.arrivals.send(Arrival::Guard(petitions));
     }
 
     /// What happens from now on. A receiver that falls behind misses the oldest events.

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 
 use async_trait::async_trait;
-use larkrein_core::ports::{Ack, AgentEvent, ChatEvent, ChatLink, Inlet, Outlet};
+use larkrein_core::ports::{Ack, AgentEvent, ChatEvent, ChatLink, Inlet, Outlet, Petition};
 use larkrein_core::{AgentName, Status};
 use tokio::sync::{mpsc, oneshot};
 
@@ -13,6 +13,7 @@ pub(crate) enum Arrival {
     Chat(ChatEvent, oneshot::Sender<Ack>),
     ChatLink(ChatLink),
     Status(oneshot::Sender<Result<Status, String>>),
+    Guard(Vec<Petition>),
     Shutdown,
 }
 

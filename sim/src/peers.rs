@@ -23,6 +23,11 @@ pub fn node_modules() -> PathBuf {
     installed(folder().join("node/node_modules"))
 }
 
+/// Node 24, for the packages that the system's may be too old for.
+pub fn recent_node() -> PathBuf {
+    installed(folder().join("nodejs-24/env/bin/node"))
+}
+
 /// The `chromium` on `PATH`.
 pub fn chromium() -> PathBuf {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())

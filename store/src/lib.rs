@@ -19,11 +19,15 @@ mod database;
 mod disk;
 mod fault;
 mod layout;
+#[cfg(feature = "guard")]
+mod ledger;
 mod memory;
 mod record;
 mod sled_store;
 
 pub use audit::read_audit;
+#[cfg(feature = "guard")]
+pub use ledger::{SledLedger, read_trail};
 pub use memory::MemoryStore;
 pub use sled_store::{SledStore, read_stored};
 

@@ -52,7 +52,8 @@ impl Chat for Feishu {
             }
             None => {
                 body["receive_id"] = message.place.chat.as_str().into();
-                Call::new(Method::POST, "im/v1/messages", &[]).query("receive_id_type", "chat_id")
+                let kind = if message.place.is_person() { "open_id" } else { "chat_id" };
+                Call::new(Method::POST, "im/v1/messages", &[]).query("receive_id_type", kind)
             }
         };
         let call = if msg_type == "interactive" { call.card(body) } else { call.json(body) };
@@ -64,6 +65,10 @@ impl Chat for Feishu {
         message: &Outgoing,
         since: Timestamp,
     ) -> Result<Option<MessageId>, ChatError> {
+        // Feishu lists messages by chat only.
+        if message.place.is_person() {
+            return Ok(None);
+        }
         rest::find(&self.api, message, since).await
     }
 

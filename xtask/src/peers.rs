@@ -18,6 +18,7 @@ pub(crate) fn install() -> Result {
         dsh(version)?;
     }
     node()?;
+    recent_node()?;
     system_programs()
 }
 
@@ -30,6 +31,15 @@ pub(crate) fn node() -> Result<PathBuf> {
             fs::copy(source.join(name), folder.join(name))?;
         }
         run(command("npm", "ci --ignore-scripts --no-audit --no-fund").current_dir(folder))
+    })
+}
+
+/// The MCP conformance suite needs a newer Node than Debian has.
+fn recent_node() -> Result<PathBuf> {
+    const PIN: &str = "nodejs=24.16";
+    once("nodejs-24", PIN, |folder| {
+        let create = "create --quiet --yes --channel conda-forge --prefix";
+        run(command("micromamba", create).arg(folder.join("env")).arg(PIN))
     })
 }
 

@@ -3,21 +3,29 @@
 use crate::shell::{Result, cargo, output};
 
 /// What the core may depend on directly.
-const ALLOWED: [&str; 10] = [
+const ALLOWED: [&str; 16] = [
     "async-trait",
+    "base64",
+    "cel",
+    "chacha20poly1305",
     "hex",
     "hmac",
     "jiff",
     "pulldown-cmark",
+    "regex",
     "serde",
+    "serde-saphyr",
     "serde_json",
     "sha2",
     "strsim",
     "thiserror",
+    "url",
 ];
 
 pub(crate) fn check() -> Result {
-    let tree = output(&mut cargo("tree --locked -p larkrein-core -e normal --prefix depth"))?;
+    let tree = output(&mut cargo(
+        "tree --locked -p larkrein-core --all-features -e normal --prefix depth",
+    ))?;
     match intruders(&tree).join(", ").as_str() {
         "" => Ok(()),
         names => Err(format!(

@@ -16,7 +16,9 @@ pub(super) struct File {
     pub(super) default_agent: Option<Spanned<String>>,
     pub(super) snapshots: bool,
     pub(super) keep_awake: bool,
-    pub(super) feishu: FeishuSection,
+    pub(super) feishu: Option<FeishuSection>,
+    #[cfg(feature = "gateway")]
+    pub(super) gateway: Option<crate::guard::Section>,
     pub(super) access: AccessSection,
     pub(super) agents: BTreeMap<Spanned<String>, AgentSection>,
     pub(super) cards: CardSettings,
@@ -32,7 +34,9 @@ impl Default for File {
             default_agent: None,
             snapshots: true,
             keep_awake: true,
-            feishu: FeishuSection::default(),
+            feishu: None,
+            #[cfg(feature = "gateway")]
+            gateway: None,
             access: AccessSection::default(),
             agents: BTreeMap::new(),
             cards: CardSettings::default(),

@@ -13,7 +13,7 @@ use toml::Spanned;
 
 pub(crate) use self::file::FeishuSection;
 use self::file::{AccessSection, AgentSection, File, Kind};
-use self::source::Source;
+pub(crate) use self::source::Source;
 use crate::failure::Failure;
 
 pub(crate) const DSH_URL: &str = "http://127.0.0.1:3080";
@@ -31,6 +31,11 @@ pub(crate) struct Config {
     pub(crate) state_dir: PathBuf,
     pub(crate) keep_awake: bool,
     pub(crate) feishu: FeishuSection,
+    #[cfg(feature = "gateway")]
+    pub(crate) gateway: Option<crate::guard::Guard>,
+    /// Whether the bridge runs beside a guard, for agents or only for its cards.
+    #[cfg(feature = "gateway")]
+    pub(crate) has_feishu: bool,
     pub(crate) settings: Settings,
     pub(crate) agents: BTreeMap<AgentName, Agent>,
 }
@@ -82,9 +87,22 @@ impl Config {
             agents.insert(name.into(), agent(source, key, section, &state_dir, &access)?);
             models.insert(AgentName::from(name), model(source, key, section)?);
         }
+        #[cfg(feature = "gateway")]
+        let gateway =
+            file.gateway.map(|section| section.resolve(source, &state_dir)).transpose()?;
+        #[cfg(feature = "gateway")]
+        let is_guard_alone = gateway.is_some() && agents.is_empty() && access.users.is_empty();
+        #[cfg(not(feature = "gateway"))]
+        let is_guard_alone = false;
+        // The guard's cards need no agent, and a bridge that admits no one never asks for one.
+        let default_agent = if is_guard_alone {
+            "".into()
+        } else {
+            default_agent(source, file.default_agent.as_ref(), &agents)?
+        };
         let settings = Settings {
             language: file.language,
-            default_agent: default_agent(source, file.default_agent.as_ref(), &agents)?,
+            default_agent,
             access,
             agents: models,
             snapshots: file.snapshots,
@@ -93,7 +111,17 @@ impl Config {
             retention: file.retention,
             secrets: Vec::new(),
         };
-        Ok(Self { state_dir, keep_awake: file.keep_awake, feishu: file.feishu, settings, agents })
+        Ok(Self {
+            #[cfg(feature = "gateway")]
+            has_feishu: file.feishu.is_some() || !agents.is_empty(),
+            #[cfg(feature = "gateway")]
+            gateway,
+            state_dir,
+            keep_awake: file.keep_awake,
+            feishu: file.feishu.unwrap_or_default(),
+            settings,
+            agents,
+        })
     }
 }
 

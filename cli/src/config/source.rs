@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use crate::failure::Failure;
 
-pub(super) struct Source {
+pub(crate) struct Source {
     /// Absolute.
     pub(super) path: PathBuf,
     pub(super) text: String,
@@ -87,12 +87,12 @@ impl Source {
         Failure::usage(format!("{}, line {}: {text}", self.path.display(), self.line_of(offset)))
     }
 
-    pub(super) fn fault<T>(&self, place: &Spanned<T>, text: &str) -> Failure {
+    pub(crate) fn fault<T>(&self, place: &Spanned<T>, text: &str) -> Failure {
         self.at(place.span().start, text)
     }
 
     /// Expands `~`, and takes a relative path from the file's folder.
-    pub(super) fn path_of(&self, typed: &Spanned<String>) -> Result<PathBuf, Failure> {
+    pub(crate) fn path_of(&self, typed: &Spanned<String>) -> Result<PathBuf, Failure> {
         let path = Path::new(typed.get_ref().trim());
         match path.strip_prefix("~").or_else(|_| path.strip_prefix("～")) {
             // An empty one would silently mean the file's own folder.

@@ -60,6 +60,8 @@ pub(super) fn verdict_words(env: &Env, verdict: Verdict) -> String {
         Verdict::Elsewhere(Outcome::Rejected) => words.rejected_elsewhere(),
         Verdict::Elsewhere(Outcome::Answered) => words.answered_elsewhere(),
         Verdict::Here(Outcome::Void) | Verdict::Elsewhere(Outcome::Void) => words.request_void(),
+        Verdict::OffCard { allowed: true } => words.allowed_off_card(),
+        Verdict::OffCard { allowed: false } => words.rejected_off_card(),
         Verdict::Expired => words.request_expired(),
     }
 }
@@ -77,6 +79,8 @@ pub(super) fn tone(verdict: Verdict) -> Tone {
             Outcome::Rejected => Tone::Red,
             Outcome::Void => Tone::Grey,
         },
+        Verdict::OffCard { allowed: true } => Tone::Green,
+        Verdict::OffCard { allowed: false } => Tone::Red,
         Verdict::Expired => Tone::Grey,
     }
 }

@@ -1,5 +1,7 @@
 //! The life of a request: asked, decided here or elsewhere, settled by the agent, or expired.
 
+mod guard;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
@@ -9,8 +11,8 @@ use super::question;
 use super::row::{Asker, Display, Pending, Verdict, Wording};
 use crate::delivery::{Address, Alarm, Cx, Revision};
 use crate::machine::{
-    AgentOp, DeliveryId, Env, Fault, RequestNo, Returned, SessionNo, Table, Tag, TaskId, Timer,
-    UnreadableRow, Waiter,
+    AgentOp, DeliveryId, Env, Event, Fault, RequestNo, Returned, SessionNo, Table, Tag, TaskId,
+    Timer, UnreadableRow, Waiter,
 };
 use crate::ports::{Ask, ChatError, Outcome, Request, Response, Row, Tap};
 use crate::render::{Action, Card, Verb};
@@ -22,11 +24,24 @@ const SENDS_OF_A_DECISION: u32 = 3;
 /// A message written this long before the question cannot be its answer, whatever the clocks.
 const CLOCK_SKEW: Duration = Duration::from_secs(30);
 
+/// The guard expires its own requests within a day. This ends those of a guard that is gone.
+const GUARD_SILENT: Duration = Duration::from_secs(25 * 3600);
+
 /// A request that the agent has reported since we last followed its session.
 struct Held {
     session: SessionId,
     request: RequestId,
     sends: u32,
+}
+
+impl Held {
+    /// The guard would take a rejection for its approver's, and lets its requests expire instead.
+    fn reject(self, env: &mut Env, asker: &Asker) {
+        if !asker.is_guard() {
+            let reject = AgentOp::Respond(self.session, self.request, Response::Reject);
+            env.call_agent(Waiter::Nobody, &asker.agent, reject);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -74,8 +89,12 @@ impl Approvals {
         }
         if row.verdict.is_none() {
             self.waiting.insert((row.asker.session, number));
-            env.timers
-                .set(Timer::Expire(number), row.asked_at + env.settings.retention.approvals_expire);
+            let lasts = if row.asker.is_guard() {
+                GUARD_SILENT
+            } else {
+                env.settings.retention.approvals_expire
+            };
+            env.timers.set(Timer::Expire(number), row.asked_at + lasts);
             if !row.buzzed && !env.settings.cards.buzz_after.is_zero() {
                 env.timers.set(Timer::Buzz(number), row.asked_at + env.settings.cards.buzz_after);
             }
@@ -136,11 +155,7 @@ impl Approvals {
         };
         let full = self.rows.unfinished() >= cx.env.settings.retention.approvals_cap;
         if expired || full {
-            cx.env.call_agent(
-                Waiter::Nobody,
-                &asker.agent,
-                AgentOp::Respond(held.session, held.request, Response::Reject),
-            );
+            held.reject(&mut cx.env, &asker);
             if !expired {
                 cx.outbox.alarm(&mut cx.env, &asker.to, Alarm::Full);
             }
@@ -271,6 +286,8 @@ impl Approvals {
         let outcome = match verdict {
             Verdict::Here(outcome) => format!("{outcome:?}_here"),
             Verdict::Elsewhere(outcome) => format!("{outcome:?}_elsewhere"),
+            Verdict::OffCard { allowed: true } => "allowed_elsewhere".to_owned(),
+            Verdict::OffCard { allowed: false } => "rejected_elsewhere".to_owned(),
             Verdict::Expired => "expired".to_owned(),
         };
         cx.env.audit("approval", &outcome.to_lowercase(), &number);
@@ -426,6 +443,15 @@ impl Approvals {
             return self.forget_decision(cx, number);
         }
         held.sends += 1;
+        if row.asker.is_guard() {
+            let (approval, approver) = (held.session.as_str().into(), row.asker.owner.clone());
+            cx.env.report(Event::Decided {
+                approval,
+                approver,
+                allows: response == Response::Allow,
+            });
+            return cx.env.after(CONFIRM_WITHIN, Timer::Respond(number));
+        }
         let respond = AgentOp::Respond(held.session.clone(), held.request.clone(), response);
         cx.env.call_agent(Waiter::Respond(number), &row.asker.agent, respond);
     }
@@ -465,8 +491,7 @@ impl Approvals {
 
     pub(crate) fn expire(&mut self, cx: &mut Cx, number: RequestNo) {
         if let (Some(row), Some(held)) = (self.rows.get(&number), self.held.remove(&number)) {
-            let reject = AgentOp::Respond(held.session, held.request, Response::Reject);
-            cx.env.call_agent(Waiter::Nobody, &row.asker.agent, reject);
+            held.reject(&mut cx.env, &row.asker);
         }
         self.close(cx, number, Verdict::Expired);
     }

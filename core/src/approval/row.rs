@@ -7,6 +7,9 @@ use crate::machine::{DeliveryId, Record, RequestNo, SessionNo, Tag, TaskId};
 use crate::ports::{Answer, Ask, Outcome, Response};
 use crate::{AgentName, Timestamp, UserId};
 
+/// Stands for the guard, which has no session. Real ones are numbered from 1.
+pub(super) const GUARD: SessionNo = SessionNo(0);
+
 /// Who asks, and whom.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Asker {
@@ -18,6 +21,12 @@ pub(crate) struct Asker {
     pub(crate) web_url: Option<String>,
     pub(crate) to: Address,
     pub(crate) owner: UserId,
+}
+
+impl Asker {
+    pub(super) fn is_guard(&self) -> bool {
+        self.session == GUARD
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,6 +48,10 @@ pub(super) enum Verdict {
     Here(Outcome),
     /// The agent's outcome, chosen somewhere else or by no one.
     Elsewhere(Outcome),
+    /// The guard's outcome, chosen by other approvers or with a key.
+    OffCard {
+        allowed: bool,
+    },
     Expired,
 }
 

@@ -27,6 +27,9 @@ impl Chats {
             cx.outbox.tapped(&mut cx.env, card);
         }
         let (card, action, to) = match genuine {
+            Some((card, action, _)) if self.tasks.approvals.is_guards(card, action.target) => {
+                return toast(self.tasks.approvals.tapped(cx, card, action, tap));
+            }
             _ if !cx.env.settings.access.users.contains(&tap.user) => {
                 return toast(Err(words.not_allowed()));
             }

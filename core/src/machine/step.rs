@@ -1,8 +1,8 @@
 //! What goes into the core, and what comes out.
 
 use super::{Call, Reply};
-use crate::ports::{Ack, AgentEvent, ChatError, ChatEvent, ChatLink, Write};
-use crate::{AgentName, ChatId, UserId};
+use crate::ports::{Ack, AgentEvent, ChatError, ChatEvent, ChatLink, Petition, Write};
+use crate::{AgentName, ChatId, RequestId, UserId};
 
 /// The runtime's number for an event that waits for its [`Ack`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,8 @@ pub enum Input {
     ChatLink(ChatLink),
     /// An agent did something.
     Agent(AgentName, AgentEvent),
+    /// All of the approvals that the guard holds now.
+    Guard(Vec<Petition>),
     /// A [`Call`] came back.
     Reply(Reply),
     /// The program is about to end, so no further task should be handed to an agent.
@@ -62,4 +64,13 @@ pub enum Event {
     ReserveReached,
     /// A message of the bot's was given up.
     GaveUp,
+    /// An approver tapped the card of a [`Petition`]. It is repeated until the guard confirms it.
+    Decided {
+        /// Which approval.
+        approval: RequestId,
+        /// Who tapped.
+        approver: UserId,
+        /// Whether they allow it.
+        allows: bool,
+    },
 }

@@ -20,7 +20,7 @@ pub fn remove_contacts(text: &str) -> Option<String> {
 }
 
 /// One ASCII byte for each visible character, and where each starts in `text`.
-fn decode(text: &str) -> (Vec<u8>, Vec<usize>) {
+pub(super) fn decode(text: &str) -> (Vec<u8>, Vec<usize>) {
     let (mut plain, mut offsets) = (Vec::new(), Vec::new());
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
@@ -56,7 +56,7 @@ fn addresses(plain: &[u8]) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Mainland numbers, whole or grouped, and any number written with a country code.
-fn mobile_numbers(plain: &[u8]) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn mobile_numbers(plain: &[u8]) -> impl Iterator<Item = Range<usize>> {
     const LAYOUTS: [&[u8]; 3] = [b"1m#########", b"1m#-####-####", b"861m#########"];
     let is_part = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
     runs(plain, is_part).filter_map(move |word| {

@@ -11,6 +11,8 @@ mod files;
 mod key_blocks;
 mod named;
 mod shape;
+#[cfg(feature = "guard")]
+pub(crate) mod spans;
 #[cfg(test)]
 mod tests;
 mod tokens;

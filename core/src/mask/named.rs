@@ -169,6 +169,18 @@ fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<
     }
 }
 
+/// Whether a field of this name, in data rather than code, holds a secret whatever its value.
+#[cfg(feature = "guard")]
+pub(super) fn names_a_secret(name: &str) -> bool {
+    match kind_of(name, &ENDINGS) {
+        Some(Kind::Password | Kind::Key | Kind::Authorization) => true,
+        // The caller needs a token that only turns the page.
+        Some(Kind::Token) => !mentions(name.as_bytes(), "page next cursor continuation sync"),
+        Some(Kind::Parameter) => false,
+        None => CHINESE_NAMES.iter().any(|(ending, _)| name.ends_with(ending)),
+    }
+}
+
 fn kind_of(name: &str, endings: &[(&str, Kind)]) -> Option<Kind> {
     // `bypass` and `GIT_ASKPASS` are not passwords.
     if name.ends_with("_PASS") || name == "SSHPASS" {

@@ -29,7 +29,7 @@ const TOKENS: [(&str, Tail); 14] = [
     ("glpat- glrt- gldt- glptt-", Tail::Opaque(20)),
     ("xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp-", Tail::Opaque(16)),
     ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", Tail::Opaque(16)),
-    ("npm_ hf_ pypi- dckr_pat_ dop_v1_ shpat_ lin_api_ sbp_ ntn_", Tail::Opaque(30)),
+    ("npm_ hf_ pypi- dckr_pat_ dop_v1_ shpat_ lin_api_ sbp_ ntn_ lrk_ lrt_", Tail::Opaque(30)),
     ("AIza GOCSPX- AGE-SECRET-KEY-", Tail::Opaque(28)),
     // Google OAuth, SendGrid, Vault
     ("ya29. SG. hvs.", Tail::Random(40)),

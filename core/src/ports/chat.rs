@@ -146,6 +146,13 @@ pub struct Place {
     pub topic: Option<TopicId>,
 }
 
+impl Place {
+    /// Whether `chat` is a person's `open_id`, which stands for their private chat with the bot.
+    pub fn is_person(&self) -> bool {
+        self.chat.as_str().starts_with("ou_")
+    }
+}
+
 /// A message from a person.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Incoming {

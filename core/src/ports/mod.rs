@@ -2,12 +2,14 @@
 
 mod chat;
 mod harness;
+mod petition;
 mod session;
 mod store;
 mod workspace;
 
 pub use chat::*;
 pub use harness::*;
+pub use petition::*;
 pub use session::*;
 pub use store::*;
 pub use workspace::*;

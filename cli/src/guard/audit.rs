@@ -1,0 +1,153 @@
+//! `larkrein audit show` and `verify`, and the guard's part of `audit list`.
+
+use std::io;
+
+use clap::Subcommand;
+use larkrein_core::Timestamp;
+use larkrein_core::guard::{Chain, Entry, Head, TraceId, Verifier};
+use larkrein_gateway::Order;
+use larkrein_store::read_trail;
+use serde_json::{Value, json};
+
+use super::Guard;
+use super::commands::{print_lines, trace_id};
+use super::socket::order;
+use crate::args::Format;
+use crate::config::Config;
+use crate::failure::Failure;
+use crate::output;
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Print every call of one trace through the guard
+    Show {
+        #[arg(value_parser = trace_id)]
+        trace: TraceId,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Check the guard's trail for edited, removed and truncated records
+    Verify {
+        /// A head that an earlier check printed; the trail must still hold it
+        #[arg(long, value_name = "NUMBER:HASH", value_parser = noted_head)]
+        head: Option<(u64, String)>,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+fn noted_head(typed: &str) -> Result<(u64, String), &'static str> {
+    let head = typed
+        .trim()
+        .split_once(':')
+        .and_then(|(seq, mac)| Some((seq.parse().ok()?, mac.to_owned())));
+    head.ok_or("give it as `audit verify` printed it")
+}
+
+fn unreadable(error: io::Error) -> Failure {
+    Failure::failed(format!("cannot read the guard's audit trail: {error}"))
+}
+
+impl Command {
+    pub(crate) async fn run(self, config: &Config) -> Result<(), Failure> {
+        match self {
+            Self::Show { trace, format } => show(Guard::of(config)?, &trace, format),
+            Self::Verify { head, format } => verify(Guard::of(config)?, head, format).await,
+        }
+    }
+}
+
+/// The newest `limit` records, newest first, each with its time, as a line and as JSON.
+pub(crate) fn recent(
+    guard: &Guard,
+    limit: usize,
+) -> Result<Vec<(Timestamp, String, Value)>, Failure> {
+    let (mut files, mut found) = (read_trail(&guard.folder).map_err(unreadable)?, Vec::new());
+    while found.len() < limit
+        && let Some(file) = files.next_back()
+    {
+        let file = file.map_err(unreadable)?;
+        let entries =
+            file.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
+        let entries = entries.take(limit - found.len()).map(|entry| {
+            let last = entry.trace.as_ref().map_or(&*entry.note, TraceId::as_str);
+            (entry.at, format!("{}  {last}", headline(&entry)), json!(entry))
+        });
+        found.extend(entries);
+    }
+    Ok(found)
+}
+
+fn word(value: impl serde::Serialize) -> String {
+    json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+fn headline(entry: &Entry) -> String {
+    let outcome = format!("{} {}", word(entry.event), word(entry.status));
+    let call = format!("{} {}", entry.agent, entry.tool.escape_debug());
+    format!("{}  {:<13} {outcome:<18} {}", output::time(entry.at), "guard", call.trim())
+        .trim_end()
+        .to_owned()
+}
+
+fn details(entry: &Entry) -> String {
+    let masked: Vec<_> = entry.masked.iter().map(|(mask, hits)| format!("{hits} {mask}")).collect();
+    let reply = entry.reply_bytes.map(|bytes| {
+        let (latency, attempts) =
+            (entry.latency_ms.unwrap_or_default(), entry.attempts.unwrap_or_default());
+        format!(
+            "{bytes} bytes in {latency} ms, {attempts} attempt(s), digest {}",
+            entry.reply_digest
+        )
+    });
+    let facts = [
+        ("rule", entry.rule.clone()),
+        ("arguments", entry.arguments.as_ref().map(Value::to_string).unwrap_or_default()),
+        ("approval", entry.approval.clone()),
+        ("approvers", entry.approvers.join(", ")),
+        ("reply", reply.unwrap_or_default()),
+        ("masked", masked.join(", ")),
+        ("reason", entry.note.clone()),
+    ];
+    let facts = facts.iter().filter(|(_, value)| !value.is_empty());
+    facts.fold(headline(entry), |text, (name, value)| format!("{text}\n    {name:<10} {value}"))
+}
+
+fn show(guard: &Guard, trace: &TraceId, format: Format) -> Result<(), Failure> {
+    let mut entries: Vec<Entry> = Vec::new();
+    for file in read_trail(&guard.folder).map_err(unreadable)? {
+        let file = file.map_err(unreadable)?;
+        let mentions = file.lines().filter(|line| line.contains(trace.as_str()));
+        entries.extend(mentions.filter_map(|line| serde_json::from_str(line).ok()));
+    }
+    entries.retain(|entry| entry.trace.as_ref() == Some(trace));
+    match entries.as_slice() {
+        [] => Err(Failure::failed(format!("there is no record of the trace {trace}"))),
+        entries if format.json => output::print_json(&entries),
+        entries => print_lines(entries.iter().map(details), ""),
+    }
+}
+
+async fn verify(
+    guard: &Guard,
+    noted: Option<(u64, String)>,
+    format: Format,
+) -> Result<(), Failure> {
+    let broken = |cause| Failure::failed(format!("the guard's audit trail is broken: {cause}"));
+    let head: Head = order(guard, Order::Head).await?;
+    let mut verifier = Verifier::new(Chain::new(&guard.keyring()?), head.clone(), noted);
+    for file in read_trail(&guard.folder).map_err(unreadable)? {
+        file.map_err(unreadable)?
+            .lines()
+            .try_for_each(|line| verifier.line(line))
+            .map_err(broken)?;
+    }
+    let (records, head) =
+        (verifier.finish().map_err(broken)?, format!("{}:{}", head.seq, head.mac));
+    if format.json {
+        return output::print_json(&json!({"records": records, "head": head}));
+    }
+    output::print(&format!(
+        "The trail is whole: {records} record(s). Keep its head elsewhere, for --head: {head}"
+    ))
+}

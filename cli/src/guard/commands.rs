@@ -1,0 +1,168 @@
+//! `larkrein key`, `secret` and `rollback`, and the way to the guard's other commands.
+
+use std::io::{IsTerminal, Read};
+
+use clap::Subcommand;
+use larkrein_core::guard::state::KeyRecord;
+use larkrein_core::guard::{Status, TraceId};
+use larkrein_gateway::{Order, RollbackStep};
+
+use super::socket::order;
+use super::{Guard, policy, stdio};
+use crate::args::Format;
+use crate::config::Config;
+use crate::failure::Failure;
+use crate::output;
+
+const SECRET_READ_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Make and revoke the keys of the guard's agents and approvers
+    #[command(subcommand)]
+    Key(Key),
+    /// Keep upstreams' secrets in the guard's vault
+    #[command(subcommand)]
+    Secret(Secret),
+    /// Check, explain and draft the guard's manifest
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Undo a trace's calls, newest first, by the rollbacks that their tools declare
+    Rollback {
+        #[arg(value_parser = trace_id)]
+        trace: TraceId,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Serve an agent's tools as MCP on standard input and output; its key is in LARKREIN_KEY
+    Mcp,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Key {
+    /// Print a new key, once, for an agent or approver of the manifest
+    New { name: String },
+    /// Revoke someone's keys, and the tokens made from them, at once
+    Revoke {
+        name: String,
+        /// Leave their newest key working, to finish a rotation
+        #[arg(long)]
+        keep_newest: bool,
+    },
+    /// Show who has keys
+    List(Format),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Secret {
+    /// Store the value on standard input; setting it again rotates it
+    Set { name: String },
+    /// Show the names
+    List(Format),
+    /// Remove one
+    Rm { name: String },
+}
+
+pub(super) fn trace_id(typed: &str) -> Result<TraceId, &'static str> {
+    TraceId::parse(typed).ok_or("a trace id is 32 hex digits, as in a reply's X-Trace-Id")
+}
+
+pub(super) fn print_lines(
+    lines: impl Iterator<Item = String>,
+    if_none: &str,
+) -> Result<(), Failure> {
+    let lines: Vec<_> = lines.collect();
+    output::print(&if lines.is_empty() { if_none.to_owned() } else { lines.join("\n") })
+}
+
+impl Command {
+    pub(crate) async fn run(
+        self,
+        config: impl Fn() -> Result<Config, Failure>,
+    ) -> Result<(), Failure> {
+        let guard = || Guard::of(&config()?).cloned();
+        match self {
+            Self::Key(command) => key(&guard()?, command).await,
+            Self::Secret(command) => secret(&guard()?, command).await,
+            Self::Policy(command) => command.run(guard).await,
+            Self::Rollback { trace, format } => roll_back(&guard()?, trace, format).await,
+            Self::Mcp => stdio::serve(&guard()?).await,
+        }
+    }
+}
+
+async fn key(guard: &Guard, command: Key) -> Result<(), Failure> {
+    match command {
+        Key::New { name } => output::print(&order::<String>(guard, Order::NewKey(name)).await?),
+        Key::Revoke { name, keep_newest } => {
+            let count: usize = order(guard, Order::RevokeKeys { name, keep_newest }).await?;
+            output::print(&format!("Revoked {count} key(s)."))
+        }
+        Key::List(format) => {
+            let keys: Vec<KeyRecord> = order(guard, Order::ListKeys).await?;
+            let line = |key: &KeyRecord| {
+                let kind = if key.is_approver { "approver" } else { "agent" };
+                format!("{}  {kind:<8}  {}", output::time(key.created_at), key.name)
+            };
+            if format.json {
+                output::print_json(&keys)
+            } else {
+                print_lines(keys.iter().map(line), "No keys yet.")
+            }
+        }
+    }
+}
+
+async fn secret(guard: &Guard, command: Secret) -> Result<(), Failure> {
+    match command {
+        Secret::Set { name } => {
+            if std::io::stdin().is_terminal() {
+                eprintln!("Paste the value, then press Enter and Ctrl-D.");
+            }
+            let value = std::io::read_to_string(std::io::stdin().take(SECRET_READ_BYTES));
+            let value = value
+                .map_err(|error| Failure::usage(format!("cannot read the secret: {error}")))?;
+            order(guard, Order::SetSecret(name, value)).await
+        }
+        Secret::Rm { name } => order(guard, Order::RemoveSecret(name)).await,
+        Secret::List(format) => {
+            let names: Vec<String> = order(guard, Order::ListSecrets).await?;
+            if format.json {
+                output::print_json(&names)
+            } else {
+                print_lines(names.into_iter(), "No secrets yet.")
+            }
+        }
+    }
+}
+
+async fn roll_back(guard: &Guard, trace: TraceId, format: Format) -> Result<(), Failure> {
+    let steps: Vec<RollbackStep> = order(guard, Order::Rollback(trace)).await?;
+    let line = |RollbackStep { undoes, with, refusal }: &RollbackStep| {
+        let with = with.as_ref().map(|tool| format!(" by {tool}")).unwrap_or_default();
+        match refusal {
+            None => format!("{undoes}: undone{with}"),
+            Some(refusal) if refusal.status == Status::Pending => {
+                format!(
+                    "{undoes}: its undoing{with} waits for the approval {}",
+                    refusal.approval_id.as_deref().unwrap_or_default()
+                )
+            }
+            Some(refusal) => format!("{undoes}: not undone{with}. {}", refusal.reason),
+        }
+    };
+    if format.json {
+        output::print_json(&steps)?;
+    } else {
+        print_lines(
+            steps.iter().map(line),
+            "This trace has no call left that declares a rollback.",
+        )?;
+    }
+    if steps.iter().any(|step| step.refusal.is_some()) {
+        return Err(Failure::failed(
+            "the rollback is not complete; running it again goes on from here",
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! The `[gateway]` section.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use larkrein_core::duration;
+use larkrein_core::guard::{Keyring, Manifest};
+use larkrein_gateway::{Settings, master_key, read_manifest};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use toml::Spanned;
+
+use crate::config::{Config, Source};
+use crate::failure::Failure;
+
+const MINUTE: u64 = 60;
+const DAY: u64 = 24 * 3600;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Section {
+    #[serde(deserialize_with = "address")]
+    listen: SocketAddr,
+    manifest: Spanned<String>,
+    public_url: Option<Spanned<String>>,
+    #[serde(deserialize_with = "at_most::<_, { 10 * MINUTE }>")]
+    approval_hold: Duration,
+    #[serde(deserialize_with = "at_most::<_, DAY>")]
+    approvals_expire: Duration,
+    #[serde(deserialize_with = "duration")]
+    audit_keep: Duration,
+    master_key_file: Option<Spanned<String>>,
+    tls_certificate: Option<Spanned<String>>,
+    tls_key: Option<Spanned<String>>,
+}
+
+impl Default for Section {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 7310).into(),
+            manifest: Spanned::new(0..0, "tools.yaml".to_owned()),
+            public_url: None,
+            approval_hold: Duration::from_secs(45),
+            approvals_expire: Duration::from_secs(30 * MINUTE),
+            audit_keep: Duration::from_secs(180 * DAY),
+            master_key_file: None,
+            tls_certificate: None,
+            tls_key: None,
+        }
+    }
+}
+
+fn address<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> {
+    let typed = String::deserialize(input).ok();
+    let address = typed.and_then(|it| it.trim().replace("localhost:", "127.0.0.1:").parse().ok());
+    address.ok_or_else(|| {
+        D::Error::custom("write an IP address and a port, such as \"127.0.0.1:7310\"")
+    })
+}
+
+fn at_most<'de, D: Deserializer<'de>, const SECONDS: u64>(input: D) -> Result<Duration, D::Error> {
+    let given = Some(duration(input)?).filter(|it| *it <= Duration::from_secs(SECONDS));
+    given.ok_or_else(|| D::Error::custom(format!("it can be at most \"{}m\"", SECONDS / MINUTE)))
+}
+
+/// The guard as configured.
+#[derive(Clone)]
+pub(crate) struct Guard {
+    pub(super) settings: Settings,
+    pub(super) listen: SocketAddr,
+    pub(super) tls: Option<(PathBuf, PathBuf)>,
+    /// Holds its ledger, audit trail and socket.
+    pub(super) folder: PathBuf,
+    master_key_file: Option<PathBuf>,
+}
+
+impl Section {
+    pub(crate) fn resolve(self, source: &Source, state_dir: &Path) -> Result<Guard, Failure> {
+        let tls = match (&self.tls_certificate, &self.tls_key) {
+            (Some(certificate), Some(key)) => {
+                Some((source.path_of(certificate)?, source.path_of(key)?))
+            }
+            (None, None) => None,
+            (Some(alone), None) | (None, Some(alone)) => {
+                return Err(
+                    source.fault(alone, "give both tls_certificate and tls_key, or neither")
+                );
+            }
+        };
+        let is_url =
+            |url: &str| ["http://", "https://"].iter().any(|it| url.trim().starts_with(it));
+        if let Some(url) = self.public_url.as_ref().filter(|url| !is_url(url.get_ref())) {
+            return Err(source.fault(url, "public_url must start with http:// or https://"));
+        }
+        let settings = Settings {
+            manifest: source.path_of(&self.manifest)?,
+            public_url: self.public_url.map(|url| url.get_ref().trim().to_owned()),
+            approval_hold: self.approval_hold,
+            approvals_expire: self.approvals_expire,
+            audit_keep: self.audit_keep,
+        };
+        let master_key_file =
+            self.master_key_file.map(|typed| source.path_of(&typed)).transpose()?;
+        Ok(Guard {
+            settings,
+            listen: self.listen,
+            tls,
+            folder: state_dir.join("guard"),
+            master_key_file,
+        })
+    }
+}
+
+impl Guard {
+    pub(super) fn of(config: &Config) -> Result<&Self, Failure> {
+        config.gateway.as_ref().ok_or_else(|| {
+            Failure::usage("the guard is not configured; add [gateway] with manifest = \"tools.yaml\" to the configuration")
+        })
+    }
+
+    pub(super) fn manifest(&self) -> Result<Manifest, Failure> {
+        read_manifest(&self.settings.manifest).map_err(Failure::usage)
+    }
+
+    /// A key is made only for a ledger that is yet to be, since no new one could open an old ledger.
+    pub(super) fn keyring(&self) -> Result<Keyring, Failure> {
+        match &self.master_key_file {
+            Some(path) => master_key(path, false),
+            None => {
+                master_key(&self.folder.join("master.key"), !self.folder.join("store").exists())
+            }
+        }
+        .map_err(Failure::usage)
+    }
+}

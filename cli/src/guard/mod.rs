@@ -1,0 +1,15 @@
+//! The guard's commands and wiring.
+
+mod audit;
+mod commands;
+mod config;
+mod host;
+mod policy;
+mod socket;
+mod stdio;
+
+pub(crate) use self::audit::{Command as AuditCommand, recent};
+pub(crate) use self::commands::Command;
+pub(crate) use self::config::{Guard, Section};
+pub(crate) use self::host::run;
+pub(crate) use self::socket::presence;

@@ -1,0 +1,32 @@
+//! Every decision of the guard.
+//!
+//! A call is judged by the [`Manifest`], admitted by transitions on the records of a [`Ledger`],
+//! attempted by whoever drives this module, and concluded here again: masked, capped and audited.
+
+mod answer;
+mod attempt;
+mod audit;
+mod breaker;
+mod catalog;
+mod import;
+mod keyring;
+mod ledger;
+mod manifest;
+mod policy;
+mod redact;
+mod request;
+pub mod state;
+mod trace;
+
+pub use answer::{Answer, Output, Refusal, Status};
+pub use attempt::{Attempt, Attempts, Conclusion, READ_LIMIT_BYTES};
+pub use audit::{Chain, Entry, Event, Head, Verifier};
+pub use breaker::Breaker;
+pub use import::{draft_from_mcp, draft_from_openapi};
+pub use keyring::Keyring;
+pub use ledger::{Change, Commit, Edit, Ledger, LedgerError, Versioned};
+pub use manifest::{Executor, Manifest, ManifestError, Server, Share, SideEffect, Tool};
+pub use policy::{Caller, Need, Permit, Verdict};
+pub use redact::{Hits, Redactor};
+pub use request::{Endpoint, HttpRequest};
+pub use trace::{Call, TraceId};

@@ -1,0 +1,216 @@
+//! Whether a call may run, may run once people agree, or may not. Whatever is not granted is denied.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::answer::quoted;
+use super::manifest::{Condition, EVERY_AGENT, Facts, check_arguments};
+use super::{Manifest, Refusal, Status, Tool};
+use crate::Timestamp;
+
+/// An agent, as known from its key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caller {
+    /// Its name in the manifest.
+    pub agent: String,
+    /// The only tools that it may use, if it came with a token.
+    pub scope: Option<BTreeSet<String>>,
+}
+
+impl Caller {
+    /// The agent with all of its rights.
+    pub fn new(agent: &str) -> Self {
+        Self { agent: agent.to_owned(), scope: None }
+    }
+}
+
+/// The policy's decision on one call.
+pub struct Verdict {
+    /// The rule that decided, for operators. It quotes no argument.
+    pub rule: String,
+    /// What follows from it.
+    pub decision: Result<Permit, Refusal>,
+}
+
+/// A call that the policy lets through.
+#[derive(Clone)]
+pub struct Permit {
+    /// The tool.
+    pub tool: Arc<Tool>,
+    /// The checked arguments in their canonical form. Only these go on.
+    pub arguments: Value,
+    /// Who must agree first.
+    pub need: Option<Need>,
+    /// The date where the manifest is, for daily caps.
+    pub(super) day: String,
+}
+
+/// The approval that a call needs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Need {
+    /// How many different people must allow it.
+    pub count: usize,
+    /// Who may.
+    pub approvers: BTreeSet<String>,
+    /// The agent's domain and the tool's, if they differ.
+    pub crossing: Option<(String, String)>,
+}
+
+/// A rule that grants a tool to an agent, and the conditions on it.
+struct Grant<'a> {
+    rule: String,
+    conditions: Vec<&'a Condition>,
+}
+
+impl Manifest {
+    /// Judges a call. Rate limits, approvals and the state of the upstream come later.
+    pub fn judge(&self, caller: &Caller, tool: &str, arguments: &Value, now: Timestamp) -> Verdict {
+        let mut rule = String::new();
+        let decision = self.decide(caller, tool, arguments, now, &mut rule);
+        Verdict { rule, decision }
+    }
+
+    fn decide(
+        &self,
+        caller: &Caller,
+        name: &str,
+        arguments: &Value,
+        now: Timestamp,
+        rule: &mut String,
+    ) -> Result<Permit, Refusal> {
+        // A tool that is not the caller's looks the same as one that does not exist.
+        let (tool, grants) = self.grants(caller, name).map_err(|lack| {
+            lack.clone_into(rule);
+            let reason = format!("{} is not one of this agent's tools.", quoted(name));
+            Refusal::new(Status::Denied, reason)
+        })?;
+        let arguments = check_arguments(&tool.parameters, arguments).map_err(|reason| {
+            "parameters".clone_into(rule);
+            Refusal::new(Status::Invalid, reason)
+        })?;
+        let local = self.utc_offset.local(now);
+        let time = json!({
+            "hour": local.hour(),
+            "minute": local.minute(),
+            "weekday": local.weekday().to_monday_one_offset(),
+            "date": local.date().to_string(),
+        });
+        let (who, what) = self.parties(&caller.agent, tool);
+        let facts = [("agent", &who), ("tool", &what), ("args", &arguments), ("time", &time)];
+        let unmet = |rule: &mut String, condition: &Condition, key: &str| {
+            let how = condition.holds(&facts).map_or("cannot be evaluated", |_| "is false");
+            *rule = format!("{key}: {} {how}", condition.source);
+            let reason = format!("The policy's condition `{}` {how}.", condition.source);
+            Refusal::new(Status::Denied, reason)
+        };
+        let Some(grant) = grants.iter().find(|grant| grant.first_unmet(&facts).is_none()) else {
+            let condition = grants[0].first_unmet(&facts).expect("no grant is met");
+            return Err(unmet(rule, condition, "when"));
+        };
+        rule.clone_from(&grant.rule);
+        grant.conditions.iter().for_each(|it| rule.extend([", when: ", &it.source]));
+
+        let mut count = tool.approvals_needed();
+        if count > 0 {
+            rule.push_str(if count > 1 { "; dangerous" } else { "; requires_approval" });
+        }
+        if let Some(condition) = tool.ask_when.as_ref().filter(|_| count == 0)
+            && condition.holds(&facts).ok_or_else(|| unmet(rule, condition, "ask_when"))?
+        {
+            rule.extend(["; ask_when: ", &condition.source]);
+            count = 1;
+        }
+        let crossing = self.crossing(&caller.agent, tool);
+        if let Some((from, to)) = &crossing {
+            rule.push_str(&format!("; crosses from the domain {from} to {to}"));
+            count = count.max(1);
+        }
+        let need =
+            (count > 0).then(|| Need { count, approvers: self.approvers_of(tool), crossing });
+        if need.as_ref().is_some_and(|need| need.approvers.len() < need.count) {
+            rule.push_str("; too few approvers");
+            let reason = format!("The call needs {count} approver(s), and the manifest has fewer.");
+            return Err(Refusal::new(Status::Denied, reason));
+        }
+        Ok(Permit { tool: tool.clone(), arguments, need, day: local.date().to_string() })
+    }
+
+    /// The tool and at least one grant of it, or why there is none.
+    fn grants(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<(&Arc<Tool>, Vec<Grant<'_>>), &'static str> {
+        let agent = self.agents.get(caller.agent.as_str()).ok_or("unknown agent")?;
+        let tool = self.tools.get(name).ok_or("unknown tool")?;
+        if !tool.is_enabled() {
+            return Err("the tool is off until it has `enabled: true`");
+        }
+        if caller.scope.as_ref().is_some_and(|scope| !scope.contains(name)) {
+            return Err("outside the token's scope");
+        }
+        let is_listed =
+            tool.allowed_agents.iter().any(|it| [&*caller.agent, EVERY_AGENT].contains(&&**it));
+        let direct = is_listed.then(|| ("allowed_agents".to_owned(), None));
+        let by_role = agent.roles.iter().filter_map(|role_name| {
+            let role = &self.roles[role_name];
+            role.tools
+                .contains(&tool.name)
+                .then(|| (format!("role {role_name}"), role.when.as_ref()))
+        });
+        let grants: Vec<_> = (direct.into_iter().chain(by_role))
+            .map(|(rule, when)| Grant {
+                rule,
+                conditions: when.into_iter().chain(&tool.when).collect(),
+            })
+            .collect();
+        if grants.is_empty() {
+            Err("not granted by allowed_agents or any role")
+        } else {
+            Ok((tool, grants))
+        }
+    }
+
+    /// Whether some call of `tool` by `caller` could pass, so that it belongs in their list.
+    pub fn offers(&self, caller: &Caller, tool: &Tool) -> bool {
+        let Ok((_, grants)) = self.grants(caller, &tool.name) else { return false };
+        let (who, what) = self.parties(&caller.agent, tool);
+        let facts =
+            [("agent", &who), ("tool", &what), ("args", &Value::Null), ("time", &Value::Null)];
+        let may_hold =
+            |condition: &&Condition| condition.varies() || condition.holds(&facts) == Some(true);
+        grants.iter().any(|grant| grant.conditions.iter().all(may_hold))
+    }
+
+    /// The values of `agent` and `tool` in conditions.
+    fn parties(&self, name: &str, tool: &Tool) -> (Value, Value) {
+        let agent = &self.agents[name];
+        let roles: Vec<&str> = agent.roles.iter().map(|role| &**role).collect();
+        let (own, its) = (agent.domain.as_deref(), tool.domain.as_deref());
+        (
+            json!({"name": name, "roles": roles, "domain": own, "attributes": agent.attributes}),
+            json!({"name": &*tool.name, "domain": its, "side_effect": tool.side_effect}),
+        )
+    }
+
+    pub(super) fn crossing(&self, agent: &str, tool: &Tool) -> Option<(String, String)> {
+        let (from, to) = (self.agents.get(agent)?.domain.as_ref()?, tool.domain.as_ref()?);
+        (from != to).then(|| (from.to_string(), to.to_string()))
+    }
+
+    pub(super) fn approvers_of(&self, tool: &Tool) -> BTreeSet<String> {
+        match &tool.approvers {
+            Some(named) => named.iter().map(ToString::to_string).collect(),
+            None => self.approvers.keys().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+impl Grant<'_> {
+    fn first_unmet(&self, facts: &Facts) -> Option<&Condition> {
+        self.conditions.iter().copied().find(|condition| condition.holds(facts) != Some(true))
+    }
+}

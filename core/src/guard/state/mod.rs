@@ -1,0 +1,23 @@
+//! The guard's shared state, and the pure transitions on it.
+//!
+//! Whoever drives them reads the records that a transition names into a [`Transaction`], applies
+//! it, and offers the [`Commit`](super::Commit) to the ledger. If another process was quicker, it
+//! starts again. So any number of gateways can share one ledger.
+
+mod approval;
+mod identity;
+mod pin;
+mod quota;
+mod run;
+mod transaction;
+mod undo;
+mod vault;
+
+pub use approval::{APPROVALS, Approval, Standing};
+pub use identity::{Credential, Holder, KEYS, KeyRecord, TOKEN_LIFETIME};
+pub use pin::Pin;
+pub use quota::Flood;
+pub use run::{Admission, Job};
+pub use transaction::Transaction;
+pub use undo::Undo;
+pub use vault::{VAULT, Vault};

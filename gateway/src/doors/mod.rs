@@ -1,0 +1,10 @@
+//! The front doors. Each translates its protocol to and from the pipeline, and decides nothing.
+
+mod listener;
+mod mcp;
+mod mcp_http;
+mod rest;
+
+pub use listener::Listener;
+
+const BODY_LIMIT_BYTES: usize = 1 << 20;

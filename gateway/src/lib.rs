@@ -1,0 +1,21 @@
+//! The front doors and executors of larkrein's guard.
+//!
+//! Every door hands its calls to one pipeline, which asks `larkrein_core::guard` what to do,
+//! commits that to a ledger, and only then reaches an upstream. It installs no logger and no signal
+//! handler.
+
+mod admin;
+mod doors;
+mod gateway;
+mod manifest_file;
+mod master_key;
+mod pipeline;
+mod shared;
+mod upkeep;
+mod upstream;
+
+pub use admin::{Order, RollbackStep};
+pub use doors::Listener;
+pub use gateway::{Gateway, Settings};
+pub use manifest_file::read_manifest;
+pub use master_key::master_key;

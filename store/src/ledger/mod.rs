@@ -1,0 +1,119 @@
+//! The guard's [`Ledger`] on one machine: a [`SledStore`] of its own for the records, and files for
+//! the audit trail. Records are read from memory, and commits that wait together share one sync.
+
+mod trail;
+mod writer;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use async_trait::async_trait;
+use larkrein_core::Timestamp;
+use larkrein_core::guard::{Chain, Commit, Head, Ledger, LedgerError, Versioned};
+use tokio::sync::{broadcast, mpsc, oneshot};
+
+pub use self::trail::read_trail;
+use self::writer::{Request, Writer};
+use crate::SledStore;
+
+const QUEUE: usize = 256;
+
+/// What has been committed.
+#[derive(Default)]
+struct Committed {
+    records: BTreeMap<String, Versioned>,
+    head: Head,
+}
+
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<Committed>>);
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Committed> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The durable [`Ledger`] of a single gateway. Dropping it waits until its lock is free.
+///
+/// It is full at 100,000 records or 128 MiB.
+pub struct SledLedger {
+    committed: Shared,
+    changes: broadcast::Sender<Arc<str>>,
+    writer: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
+}
+
+fn failed(error: impl std::fmt::Display) -> LedgerError {
+    LedgerError(error.to_string())
+}
+
+impl SledLedger {
+    /// Opens the ledger in `folder`, making it if there is none.
+    ///
+    /// # Errors
+    /// If another process has it, it is damaged, or it was written under another master key.
+    pub async fn open(folder: &Path, chain: Chain) -> Result<Self, LedgerError> {
+        let (committed, changes) = (Shared::default(), broadcast::Sender::new(QUEUE));
+        let store = SledStore::open(folder).map_err(failed)?;
+        let mut writer = Writer::new(store, folder, chain, committed.clone(), changes.clone());
+        writer.load().await?;
+        let (requests, waiting) = mpsc::channel(QUEUE);
+        let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(failed)?;
+        let thread = thread::Builder::new().name("larkrein-ledger".into());
+        let thread =
+            thread.spawn(move || runtime.block_on(writer.serve(waiting))).map_err(failed)?;
+        Ok(Self { committed, changes, writer: Some((requests, thread)) })
+    }
+
+    async fn write(&self, work: writer::Work) -> Result<bool, LedgerError> {
+        let (reply, answer) = oneshot::channel();
+        let (requests, _) = self.writer.as_ref().expect("it is taken only by the drop");
+        let _ = requests.send((work, reply)).await;
+        answer.await.unwrap_or_else(|_| Err(failed("the ledger has stopped. Start larkrein again")))
+    }
+}
+
+#[async_trait]
+impl Ledger for SledLedger {
+    async fn get(&self, key: &str) -> Result<Option<Versioned>, LedgerError> {
+        Ok(self.committed.lock().records.get(key).cloned())
+    }
+
+    async fn list(&self, prefix: &str) -> Result<Vec<(String, Versioned)>, LedgerError> {
+        let committed = self.committed.lock();
+        let under = committed.records.range(prefix.to_owned()..);
+        let under = under.take_while(|(key, _)| key.starts_with(prefix));
+        Ok(under.map(|(key, record)| (key.clone(), record.clone())).collect())
+    }
+
+    async fn commit(&self, commit: Commit) -> Result<bool, LedgerError> {
+        self.write(writer::Work::Commit(commit)).await
+    }
+
+    fn changed(&self, prefix: &str) -> Pin<Box<dyn Future<Output = ()> + Send>> {
+        let (mut changes, prefix) = (self.changes.subscribe(), prefix.to_owned());
+        Box::pin(
+            async move { while changes.recv().await.is_ok_and(|key| !key.starts_with(&prefix)) {} },
+        )
+    }
+
+    async fn head(&self) -> Result<Head, LedgerError> {
+        Ok(self.committed.lock().head.clone())
+    }
+
+    async fn sweep(&self, now: Timestamp, audit_horizon: Timestamp) -> Result<(), LedgerError> {
+        self.write(writer::Work::Sweep { now, audit_horizon }).await.map(drop)
+    }
+}
+
+impl Drop for SledLedger {
+    fn drop(&mut self) {
+        if let Some((requests, thread)) = self.writer.take() {
+            drop(requests);
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The one thread that changes the ledger.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use larkrein_core::Timestamp;
+use larkrein_core::guard::{Chain, Change, Commit, Edit, Head, LedgerError, Versioned};
+use larkrein_core::ports::{BodyWrite, Row, Store, Write};
+use tokio::sync::{broadcast, mpsc, oneshot};
+
+use super::trail::Trail;
+use super::{Committed, QUEUE, Shared, failed};
+use crate::SledStore;
+
+/// The row of the last version and the trail's head. Records' rows start with [`RECORD`].
+const META: &str = "meta";
+const RECORD: &str = "record/";
+/// A longer value goes to a file of its own.
+const INLINE_LIMIT_BYTES: usize = 3072;
+const MOST_RECORDS: usize = 100_000;
+const MOST_BYTES: usize = 128 << 20;
+
+pub(super) enum Work {
+    Commit(Commit),
+    Sweep { now: Timestamp, audit_horizon: Timestamp },
+}
+
+pub(super) type Request = (Work, oneshot::Sender<Result<bool, LedgerError>>);
+
+/// Commits that become durable together.
+#[derive(Default)]
+struct Group {
+    records: BTreeMap<String, Option<Versioned>>,
+    writes: Vec<Write>,
+    head: Head,
+    lines: String,
+    first_at: Option<Timestamp>,
+}
+
+pub(super) struct Writer {
+    store: SledStore,
+    folder: PathBuf,
+    trail: Trail,
+    chain: Chain,
+    committed: Shared,
+    changes: broadcast::Sender<Arc<str>>,
+    version: u64,
+    bytes: usize,
+    /// After a failed commit, only the disk knows what took effect.
+    is_stale: bool,
+}
+
+fn decode(row: Row) -> Option<(String, Versioned)> {
+    let (version, rest) = row.value.split_first_chunk()?;
+    let (lapses_at, inline) = rest.split_first_chunk()?;
+    let lapses_at =
+        Some(u64::from_be_bytes(*lapses_at)).filter(|at| *at > 0).map(Timestamp::from_millis);
+    let value = row.body.unwrap_or_else(|| inline.to_vec().into());
+    let record = Versioned { version: u64::from_be_bytes(*version), value, lapses_at };
+    Some((row.key.strip_prefix(RECORD)?.to_owned(), record))
+}
+
+impl Group {
+    fn put(&mut self, key: String, record: Versioned, erasable: bool) {
+        let lapses_at = record.lapses_at.map_or(0, |at| at.as_millis().max(1));
+        let mut value = [record.version.to_be_bytes(), lapses_at.to_be_bytes()].concat();
+        let body = if erasable || record.value.len() > INLINE_LIMIT_BYTES {
+            BodyWrite::Set(record.value.clone())
+        } else {
+            value.extend_from_slice(&record.value);
+            BodyWrite::Erase
+        };
+        self.writes.push(Write::Put { key: format!("{RECORD}{key}"), value, body });
+        self.records.insert(key, Some(record));
+    }
+
+    fn delete(&mut self, key: String) {
+        self.writes.push(Write::Delete(format!("{RECORD}{key}")));
+        self.records.insert(key, None);
+    }
+}
+
+impl Writer {
+    pub(super) fn new(
+        store: SledStore,
+        folder: &Path,
+        chain: Chain,
+        committed: Shared,
+        changes: broadcast::Sender<Arc<str>>,
+    ) -> Self {
+        let (folder, trail) = (folder.to_owned(), Trail::new(folder));
+        Self {
+            store,
+            folder,
+            trail,
+            chain,
+            committed,
+            changes,
+            version: 0,
+            bytes: 0,
+            is_stale: true,
+        }
+    }
+
+    fn disk_error(&self, error: std::io::Error) -> LedgerError {
+        failed(format!("cannot keep the audit trail in {}: {error}", self.folder.display()))
+    }
+
+    pub(super) async fn load(&mut self) -> Result<(), LedgerError> {
+        let place = self.folder.display().to_string();
+        let unreadable =
+            || failed(format!("the ledger in {place} was written by another version of larkrein"));
+        let (mut records, mut meta) = (BTreeMap::new(), None);
+        for row in self.store.load().await.map_err(failed)?.rows {
+            if row.key == META {
+                meta = Some(serde_json::from_slice(&row.value).map_err(|_| unreadable())?);
+            } else {
+                records.extend([decode(row).ok_or_else(unreadable)?]);
+            }
+        }
+        let is_new = meta.is_none();
+        if is_new && !self.trail.is_empty().map_err(|error| self.disk_error(error))? {
+            return Err(failed(format!(
+                "{place} has an audit trail, but not the store that vouches for it. Restore the store, or move the trail aside"
+            )));
+        }
+        let (version, head) = meta.unwrap_or_else(|| (0, self.chain.start()));
+        if !self.chain.is_genuine(&head) {
+            return Err(failed(format!(
+                "the ledger in {place} was written under another master key. Restore that key, or move the folder aside to start afresh"
+            )));
+        }
+        self.trail.recover(&head).map_err(|error| self.disk_error(error))?;
+        self.version = version;
+        if is_new {
+            self.store.commit(vec![self.meta(&head)]).await.map_err(failed)?;
+        }
+        self.bytes = records.values().map(|record: &Versioned| record.value.len()).sum();
+        *self.committed.lock() = Committed { records, head };
+        self.is_stale = false;
+        Ok(())
+    }
+
+    fn meta(&self, head: &Head) -> Write {
+        let value = serde_json::to_vec(&(self.version, head)).expect("a head is plain data");
+        Write::Put { key: META.to_owned(), value, body: BodyWrite::Erase }
+    }
+
+    pub(super) async fn serve(mut self, mut requests: mpsc::Receiver<Request>) {
+        let mut waiting = Vec::new();
+        while requests.recv_many(&mut waiting, QUEUE).await > 0 {
+            let loaded = if self.is_stale { self.load().await } else { Ok(()) };
+            let mut group = Group { head: self.committed.lock().head.clone(), ..Group::default() };
+            let take = |(work, reply): Request| {
+                (loaded.clone().and_then(|()| self.add(&mut group, work)), reply)
+            };
+            let taken: Vec<_> = waiting.drain(..).map(take).collect();
+            let saved = if loaded.is_ok() { self.save(group).await } else { loaded };
+            self.is_stale = saved.is_err();
+            for (applied, reply) in taken {
+                let _ = reply.send(saved.clone().and(applied));
+            }
+        }
+    }
+
+    fn add(&mut self, group: &mut Group, work: Work) -> Result<bool, LedgerError> {
+        let shared = self.committed.clone();
+        let Commit { changes, audit, is_new_work } = match work {
+            Work::Commit(commit) => commit,
+            Work::Sweep { now, audit_horizon } => {
+                for (key, record) in &shared.lock().records {
+                    if record.lapses_at.is_some_and(|at| at <= now)
+                        && !group.records.contains_key(key)
+                    {
+                        group.delete(key.clone());
+                    }
+                }
+                let retired = self.trail.retire(&self.chain, &mut group.head, audit_horizon);
+                return retired.map(|()| true).map_err(|error| self.disk_error(error));
+            }
+        };
+        let committed = shared.lock();
+        let is_full = committed.records.len() >= MOST_RECORDS || self.bytes >= MOST_BYTES;
+        for change in &changes {
+            let current = group
+                .records
+                .get(&change.key)
+                .map_or(committed.records.get(&change.key), Option::as_ref);
+            if current.map(|record| record.version) != change.expected {
+                return Ok(false);
+            }
+        }
+        let adds = |it: &Change| it.expected.is_none() && matches!(it.edit, Edit::Put { .. });
+        if is_full && is_new_work && changes.iter().any(adds) {
+            return Err(failed(
+                "the ledger is full of recent calls; it has room again as they lapse",
+            ));
+        }
+        drop(committed);
+        self.version += 1;
+        for change in changes {
+            match change.edit {
+                Edit::Keep => {}
+                Edit::Delete => group.delete(change.key),
+                Edit::Put { value, lapses_at, erasable } => {
+                    group.put(
+                        change.key,
+                        Versioned { version: self.version, value, lapses_at },
+                        erasable,
+                    );
+                }
+            }
+        }
+        for entry in audit {
+            group.first_at.get_or_insert(entry.at);
+            group.lines.extend([&self.chain.append(&mut group.head, entry), "\n"]);
+        }
+        Ok(true)
+    }
+
+    async fn save(&mut self, mut group: Group) -> Result<(), LedgerError> {
+        let before = self.committed.lock().head.clone();
+        if group.writes.is_empty() && group.head == before {
+            return Ok(());
+        }
+        if let Some(at) = group.first_at {
+            self.trail
+                .append(&group.lines, before.seq + 1, at)
+                .map_err(|error| self.disk_error(error))?;
+        }
+        group.writes.push(self.meta(&group.head));
+        self.store.commit(group.writes).await.map_err(failed)?;
+        if group.head.dropped > before.dropped
+            && let Err(error) = self.trail.remove_retired(&group.head)
+        {
+            tracing::warn!(%error, "could not remove an old audit file");
+        }
+        let mut committed = self.committed.lock();
+        committed.head = group.head;
+        for (key, record) in group.records {
+            let _ = self.changes.send(key.as_str().into());
+            self.bytes += record.as_ref().map_or(0, |record| record.value.len());
+            let old = match record {
+                Some(record) => committed.records.insert(key, record),
+                None => committed.records.remove(&key),
+            };
+            self.bytes -= old.map_or(0, |record| record.value.len());
+        }
+        Ok(())
+    }
+}
