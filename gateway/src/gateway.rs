@@ -95,7 +95,7 @@ impl Gateway {
         let http = HttpClient::new()?;
         Ok(Arc::new(Self {
             manifest: ManifestFile::open(settings.manifest.clone())?,
-            servers: Servers::new(folder, http.client.clone()),
+            servers: Servers::new(folder, http.for_writes.clone()),
             running: Arc::default(),
             started: Instant::now(),
             tools: Mutex::default(),

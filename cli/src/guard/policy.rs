@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::Subcommand;
+use larkrein_core::Timestamp;
 use larkrein_core::guard::{Caller, Manifest, Status, Verdict, draft_from_openapi};
 use larkrein_gateway::{Order, read_manifest};
 use serde_json::{Value, json};
@@ -64,7 +65,10 @@ impl Command {
         match self {
             Self::Check { manifest, format } => check(&read(manifest)?, format),
             Self::Explain { agent, tool, arguments, at, manifest, format } => {
-                let now = at.map_or_else(SystemTime::now, SystemTime::from).into();
+                let now = at.map(|at| {
+                    Timestamp::from_millis(at.as_millisecond().try_into().unwrap_or_default())
+                });
+                let now = now.unwrap_or_else(|| SystemTime::now().into());
                 explain(read(manifest)?.judge(&Caller::new(&agent), &tool, &arguments, now), format)
             }
             Self::Import { source, base_url }

@@ -11,6 +11,8 @@ mod configuration;
 mod demo;
 mod dsh_requests;
 mod dsh_sessions;
+#[cfg(feature = "gateway")]
+mod guard;
 mod phone;
 mod phone_answers;
 mod phone_attention;

@@ -59,9 +59,7 @@ enum Form {
 
 pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let bytes = text.as_bytes();
-    let endings: Vec<(&str, Kind)> = (ENDINGS.iter())
-        .flat_map(|&(endings, kind)| endings.split(' ').map(move |ending| (ending, kind)))
-        .collect();
+    let endings = endings();
     let run_as_commands = variables_run_as_commands(text);
     let mut covered = 0;
     for name in runs(bytes, is_word) {
@@ -169,10 +167,16 @@ fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<
     }
 }
 
+fn endings() -> Vec<(&'static str, Kind)> {
+    (ENDINGS.iter())
+        .flat_map(|&(endings, kind)| endings.split(' ').map(move |ending| (ending, kind)))
+        .collect()
+}
+
 /// Whether a field of this name, in data rather than code, holds a secret whatever its value.
 #[cfg(feature = "guard")]
 pub(super) fn names_a_secret(name: &str) -> bool {
-    match kind_of(name, &ENDINGS) {
+    match kind_of(name, &endings()) {
         Some(Kind::Password | Kind::Key | Kind::Authorization) => true,
         // The caller needs a token that only turns the page.
         Some(Kind::Token) => !mentions(name.as_bytes(), "page next cursor continuation sync"),

@@ -4,6 +4,8 @@
 
 mod approvals;
 mod commands;
+#[cfg(feature = "guard")]
+mod guard;
 mod markdown;
 mod phone;
 mod reliability;

@@ -6,6 +6,7 @@ use larkrein_core::guard::state::Job;
 use larkrein_core::guard::{Attempt, HttpRequest, READ_LIMIT_BYTES};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method};
+use rustls::ClientConfig;
 use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::gateway::crypto;
@@ -14,41 +15,57 @@ const MOST_REDIRECTS: usize = 3;
 const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 pub(crate) struct HttpClient {
-    pub(crate) client: Client,
+    for_reads: Client,
+    /// Follows only redirects that repeat the request. After any other, the page that a write
+    /// was sent on to would pass for its result.
+    pub(crate) for_writes: Client,
+}
+
+fn client(tls: ClientConfig, follows: fn(u16) -> bool) -> Result<Client, String> {
+    // Secrets are tied to the tool's host, so neither a redirect nor a proxy may lead elsewhere.
+    let redirects = Policy::custom(move |hop| {
+        let stays =
+            hop.previous().first().is_some_and(|first| first.origin() == hop.url().origin());
+        if stays && follows(hop.status().as_u16()) && hop.previous().len() <= MOST_REDIRECTS {
+            hop.follow()
+        } else {
+            hop.stop()
+        }
+    });
+    let client = Client::builder()
+        .tls_backend_preconfigured(tls)
+        .user_agent(concat!("larkrein/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .referer(false)
+        .no_proxy()
+        .connect_timeout(CONNECT_WITHIN)
+        // Below the usual five seconds of servers: a write on a connection that the server is
+        // just closing would have an unknown outcome.
+        .pool_idle_timeout(Duration::from_secs(4));
+    client.build().map_err(|error| error.to_string())
 }
 
 impl HttpClient {
     pub(crate) fn new() -> Result<Self, String> {
-        let tls = rustls::ClientConfig::builder_with_provider(crypto())
+        let tls = ClientConfig::builder_with_provider(crypto())
             .with_safe_default_protocol_versions()
             .and_then(BuilderVerifierExt::with_platform_verifier)
             .map_err(|error| {
                 format!("cannot set up TLS: {error}; install the system's CA certificates")
-            })?;
-        // Secrets are tied to the tool's host, so neither a redirect nor a proxy may lead elsewhere.
-        let redirects = Policy::custom(|hop| {
-            let stays =
-                hop.previous().first().is_some_and(|first| first.origin() == hop.url().origin());
-            if stays && hop.previous().len() <= MOST_REDIRECTS { hop.follow() } else { hop.stop() }
-        });
-        let client = Client::builder()
-            .tls_backend_preconfigured(tls.with_no_client_auth())
-            .user_agent(concat!("larkrein/", env!("CARGO_PKG_VERSION")))
-            .redirect(redirects)
-            .referer(false)
-            .no_proxy()
-            .connect_timeout(CONNECT_WITHIN)
-            // Below the usual five seconds of servers: a write on a connection that the server is
-            // just closing would have an unknown outcome.
-            .pool_idle_timeout(Duration::from_secs(4));
-        Ok(Self { client: client.build().map_err(|error| error.to_string())? })
+            })?
+            .with_no_client_auth();
+        Ok(Self {
+            for_reads: client(tls.clone(), |_| true)?,
+            for_writes: client(tls, |status| matches!(status, 307 | 308))?,
+        })
     }
 
     /// Errors are dropped unread, since they quote the address, which may hold a secret.
     pub(crate) async fn send(&self, request: &HttpRequest, job: &Job) -> Attempt {
         let method =
             Method::from_bytes(request.method.as_bytes()).expect("the core names a method");
-        let mut builder = (self.client.request(method, &request.url))
+        let client = if job.permit.tool.is_readonly() { &self.for_reads } else { &self.for_writes };
+        let mut builder = (client.request(method, &request.url))
             .header("traceparent", job.call.traceparent())
             .header("x-trace-id", job.call.trace.as_str());
         if !job.permit.tool.is_readonly() {

@@ -8,4 +8,6 @@ mod crash;
 mod damage;
 mod files;
 mod full_disk;
+#[cfg(feature = "guard")]
+mod ledger;
 mod support;

@@ -17,9 +17,7 @@ impl Approvals {
             let id = format!("{}/{}", petition.approval, petition.approver);
             let key = (GUARD, cx.env.tag(&id));
             match (petition.end, self.by_request.get(&key).copied()) {
-                (None, Some(number)) if self.held.contains_key(&number) => {
-                    drop(open.insert(number))
-                }
+                (None, Some(number)) if self.held.contains_key(&number) => open.extend([number]),
                 (None, _) => {
                     self.ask_approver(cx, petition, &id);
                     open.extend(self.by_request.get(&key));

@@ -1,0 +1,9 @@
+//! The guard, through the real binary, in front of upstreams that the tests start.
+
+mod approvals;
+mod doors;
+mod example;
+mod guardrails;
+mod mcp;
+mod records;
+mod rig;
