@@ -11,6 +11,8 @@ use tokio::sync::Mutex;
 
 /// Half a file can be valid and lack a condition, so it must stay the same for this long.
 const SETTLE: Duration = Duration::from_millis(100);
+/// CEL's parser can need more than a thread usually has, even within its limit on nesting.
+const PARSER_STACK_BYTES: usize = 32 << 20;
 
 /// Reads and checks the manifest at `path`.
 ///
@@ -23,7 +25,12 @@ pub fn read_manifest(path: &Path) -> Result<Manifest, String> {
         }
         _ => format!("cannot read the manifest {}: {error}", path.display()),
     })?;
-    Manifest::parse(&text).map_err(|error| format!("{}, {error}", path.display()))
+    let parser = std::thread::Builder::new()
+        .stack_size(PARSER_STACK_BYTES)
+        .spawn(move || Manifest::parse(&text));
+    let parsed = parser.ok().and_then(|parser| parser.join().ok());
+    let parsed = parsed.ok_or_else(|| format!("the parser failed on {}", path.display()))?;
+    parsed.map_err(|error| format!("{}, {error}", path.display()))
 }
 
 type Stamp = Option<(u64, u64, i64, i64)>;

@@ -99,7 +99,8 @@ async fn the_manifest_reloads_and_a_bad_one_changes_nothing() {
     assert_eq!(guard.call("shop", "ping", json!({})).await.status(), "ok");
     guard.rig.wait_log("tools.yaml, line 6").await;
     assert_eq!(guard.rig.run(&["policy", "check"]).await.code, Some(2));
-    guard.write_manifest(&MANIFEST.replace(r#"["*"]"#, "[]"));
+    let nested = format!("[shop], when: '{}false{}'", "(".repeat(15), ")".repeat(15));
+    guard.write_manifest(&MANIFEST.replace(r#"["*"]"#, &nested));
     assert_eq!(guard.call("shop", "ping", json!({})).await.status(), "denied");
     assert_eq!(guard.json(&["policy", "explain", "shop", "ping"]).await["verdict"], "deny");
     assert_eq!(guard.json(&["status"]).await["guard"], guard.url);

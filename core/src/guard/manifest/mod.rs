@@ -127,7 +127,26 @@ pub(super) fn read_yaml<T: DeserializeOwned>(text: &str) -> Result<T, ManifestEr
         let line = error.location().map_or(1, |location| location.line().max(1));
         let rendered = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let message = rendered.rsplit_once(" at line ").map_or(&*rendered, |(cause, _)| cause);
-        ManifestError { line, message: message.to_owned() }
+        let source = text.lines().nth(line as usize - 1).unwrap_or_default();
+        let advice = match message {
+            _ if source.contains(['\u{a0}', '\u{3000}', '：', '，']) => {
+                "; outside quotes, use plain ASCII spaces, colons and commas"
+            }
+            "invalid u32" | "invalid u64" | "invalid usize" => {
+                "; write a whole number, with no quotes or unit"
+            }
+            _ if text.trim().is_empty() => "; a manifest needs `tools:`",
+            _ => "",
+        };
+        ManifestError { line, message: format!("{message}{advice}") }
+    })
+}
+
+/// A `when:` or `pattern:` whose value was lost must not read as no rule at all.
+fn refuse_blanks(name: &Name, entry: &serde_json::Value) -> Result<(), ManifestError> {
+    let blank = entry.as_object().into_iter().flatten().find(|(_, value)| value.is_null());
+    blank.map_or(Ok(()), |(key, _)| {
+        Err(name.fault(format!("has an empty `{key}`; fill it in or remove it")))
     })
 }
 
@@ -141,6 +160,10 @@ impl Manifest {
         let mut plain: serde_json::Value = read_yaml(text)?;
         plain.sort_all_objects();
         for (index, mut tool) in std::mem::take(&mut manifest.listed).into_iter().enumerate() {
+            refuse_blanks(&tool.name, &plain["tools"][index])?;
+            for name in tool.parameters.keys() {
+                refuse_blanks(name, &plain["tools"][index]["parameters"][&**name])?;
+            }
             let server = tool.mcp.as_ref().map(|mcp| &plain["servers"][&*mcp.server]);
             let entry = serde_json::json!([plain["tools"][index], server]);
             tool.fingerprint = hex::encode(Sha256::digest(entry.to_string()));
@@ -148,6 +171,12 @@ impl Manifest {
                 return Err(tool.name.fault("is the name of an earlier tool too"));
             }
             manifest.tools.insert(tool.name.to_string(), Arc::new(tool));
+        }
+        for (section, names) in [
+            ("roles", Vec::from_iter(manifest.roles.keys())),
+            ("agents", Vec::from_iter(manifest.agents.keys())),
+        ] {
+            names.into_iter().try_for_each(|name| refuse_blanks(name, &plain[section][&**name]))?;
         }
         let granted = manifest.tools.values().flat_map(|tool| &tool.allowed_agents);
         let shared = manifest.servers.values().flat_map(Server::named_agents);

@@ -73,7 +73,7 @@ impl Approval {
         matches!(self.standing, Standing::Pending | Standing::Allowed)
     }
 
-    pub(super) fn as_of(mut self, now: Timestamp) -> Self {
+    pub(super) fn seen_at(mut self, now: Timestamp) -> Self {
         if self.is_open() && self.expires_at <= now {
             self.standing = Standing::Expired;
         }
@@ -140,7 +140,7 @@ impl Transaction<'_> {
     pub fn approvals(&mut self) -> Vec<Approval> {
         let mut approvals = Vec::new();
         for (_, stored) in self.all::<Approval>() {
-            let (was_open, approval) = (stored.is_open(), stored.as_of(self.now));
+            let (was_open, approval) = (stored.is_open(), stored.seen_at(self.now));
             if was_open && !approval.is_open() {
                 self.put_approval(&approval);
                 self.note(approval.entry(Event::Expired));
@@ -161,7 +161,7 @@ impl Transaction<'_> {
         let found = found.filter(|it| it.id == id && it.need.approvers.contains(approver));
         let unknown =
             || Refusal::new(Status::Invalid, "This approver has no approval with this id.");
-        let mut approval = found.ok_or_else(unknown)?.as_of(self.now);
+        let mut approval = found.ok_or_else(unknown)?.seen_at(self.now);
         if !approval.is_open() {
             let standing = serde_json::json!(approval.standing);
             return Err(

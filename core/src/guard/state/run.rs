@@ -151,7 +151,7 @@ impl Transaction<'_> {
             });
         }
         let stored = job.permit.need.as_ref().and_then(|need| {
-            let approval = self.get::<Approval>(&approval_key)?.as_of(self.now);
+            let approval = self.get::<Approval>(&approval_key)?.seen_at(self.now);
             let is_current =
                 approval.fingerprint == job.permit.tool.fingerprint && approval.need == *need;
             (is_current && approval.standing != Standing::Used).then_some(approval)

@@ -19,6 +19,9 @@ fn a_mistake_is_named_with_its_line() {
         ("approvers: [nobody]", 6, "not an approver"),
         ("unmasked: [phones]", 6, "did you mean `phone`"),
         ("run: [sh, -c, x]", 3, "no sandbox"),
+        ("when:", 3, "empty `when`"),
+        ("parameters: { a: { type: string, pattern: } }", 6, "empty `pattern`"),
+        ("timeout_ms: 3s", 6, "whole number"),
         ("timeout_ms: 0", 3, "timeout_ms"),
         ("rollback: { tool: t }", 3, "read-only"),
     ] {
