@@ -151,6 +151,7 @@ impl Bridge {
             Timer::CatchUp(place) => chats.list(&mut cx.env, place),
             // Every step looks at the places that wait.
             Timer::Early(_) => {}
+            Timer::Recalls(place) => chats.tasks.recalls_known(&mut cx.env, &place),
             Timer::Menu(menu) => chats.menu_due(menu),
             Timer::Sweep => self.sweep(false),
         }

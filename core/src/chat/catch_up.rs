@@ -91,7 +91,10 @@ impl Chats {
             return;
         }
         env.timers.clear(&timer);
+        // The list also shows which of the messages that wait here have been recalled.
+        let oldest_waiting = self.tasks.doubt_recalls(env, &place);
         let since = (known.checked_at - OVERLAP)
+            .min(oldest_waiting.unwrap_or(env.now))
             .max(known.first_at)
             .max(env.now - env.settings.retention.inbound_keep);
         let fresh =
@@ -118,11 +121,11 @@ impl Chats {
         else {
             return;
         };
-        let messages = match returned {
+        let (messages, recalled) = match returned {
             Ok(Value::History(history)) => {
                 running.pages += 1;
                 running.page = history.next.filter(|_| running.pages < MOST_PAGES);
-                history.messages
+                (history.messages, history.recalled)
             }
             Err(Fault::Chat(
                 ChatError::Offline
@@ -136,11 +139,16 @@ impl Chats {
             // Not allowed to read this chat; Feishu's own redelivery is all there is.
             _ => {
                 running.page = None;
-                Vec::new()
+                (Vec::new(), Vec::new())
             }
         };
         let (since, more, began_at, again) =
             (running.since, running.page.is_some(), running.began_at, running.again);
+        for id in recalled {
+            if self.rows.get(&id).is_some() || known.as_ref().is_some_and(|known| !known.in_group) {
+                self.recalled(cx, id);
+            }
+        }
         for message in messages {
             // A group's list holds everyone's words, and only our people's are any business of ours.
             let ours = cx.env.settings.access.users.contains(&message.sender);
@@ -155,6 +163,7 @@ impl Chats {
             return self.list(&mut cx.env, place);
         }
         self.catching_up.remove(&place);
+        self.tasks.recalls_known(&mut cx.env, &place);
         // A topic's mark stays at its last message, so that a quiet topic ages out.
         if place.topic.is_none() {
             self.places.edit(&id).into_iter().for_each(|known| known.checked_at = began_at);

@@ -29,6 +29,8 @@ pub(crate) enum Timer {
     /// No more late messages are expected from this person.
     Held(Place, UserId),
     CatchUp(Place),
+    /// The tasks that wait in a place have waited long enough to hear of recalls.
+    Recalls(Place),
     /// The next order here has waited long enough for its agent.
     Early(Place),
     Menu(DeliveryId),

@@ -35,8 +35,8 @@ pub trait Chat: Send + Sync {
     /// Replaces a sent card with `card`, which is card JSON.
     async fn update(&self, message: &MessageId, card: &Body) -> Result<(), ChatError>;
 
-    /// One page of what people (not bots) wrote in `place` from `since` on, oldest first, without
-    /// recalled messages. `page` is the `next` of the page before.
+    /// One page of what people (not bots) wrote in `place` from `since` on, oldest first.
+    /// `page` is the `next` of the page before.
     async fn history(
         &self,
         place: &Place,
@@ -226,6 +226,8 @@ pub struct Quoted {
 pub struct History {
     /// Oldest first.
     pub messages: Vec<Incoming>,
+    /// The messages that have been taken back, which are not among `messages`.
+    pub recalled: Vec<MessageId>,
     /// Asks for the following page.
     pub next: Option<String>,
 }

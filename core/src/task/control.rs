@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::row::{Binding, End, Origin, Stage, Task};
 use super::tasks::{Submission, Tasks, prompt_id};
 use crate::delivery::Cx;
-use crate::machine::{AgentOp, SessionNo, TaskId, Timer, Waiter};
+use crate::machine::{AgentOp, Env, SessionNo, TaskId, Timer, Waiter};
 use crate::ports::{Piece, Place};
 use crate::render::Verb;
 use crate::wording::Words;
@@ -13,6 +13,9 @@ use crate::{MessageId, Timestamp, UserId};
 
 /// How long a stop may take before it is asked for again.
 const INSIST_AFTER: Duration = Duration::from_secs(10);
+
+/// A list that hangs must not stop a chat's work for longer.
+const RECALLS_KNOWN_WITHIN: Duration = Duration::from_secs(15);
 
 /// A session as `/status` and `/queue` show it.
 pub(crate) struct Activity {
@@ -148,6 +151,29 @@ impl Tasks {
                 .for_each(|said| said.retain(|one| one.id != *message));
         } else if task.is_unsent() || task.stage == Stage::Sent {
             self.stop(cx, id, End::Removed, &sender);
+        }
+    }
+
+    /// Holds back the tasks that wait in `place` until its list has been read, or for a short
+    /// while. Returns when the oldest of them was written.
+    pub(crate) fn doubt_recalls(&mut self, env: &mut Env, place: &Place) -> Option<Timestamp> {
+        let waits_here =
+            |id: &&TaskId| self.task(**id).is_unsent() && self.task(**id).to.place == *place;
+        let waiting: Vec<TaskId> = self.by_message.values().filter(waits_here).copied().collect();
+        let written_at = |id: &TaskId| match self.task(*id).origin {
+            Origin::Chat { sent_at, .. } if sent_at > Timestamp::default() => Some(sent_at),
+            _ => None,
+        };
+        let oldest = waiting.iter().filter_map(written_at).min()?;
+        self.maybe_recalled.insert(place.clone(), waiting);
+        env.after(RECALLS_KNOWN_WITHIN, Timer::Recalls(place.clone()));
+        Some(oldest)
+    }
+
+    pub(crate) fn recalls_known(&mut self, env: &mut Env, place: &Place) {
+        env.timers.clear(&Timer::Recalls(place.clone()));
+        for id in self.maybe_recalled.remove(place).unwrap_or_default() {
+            self.stirred.extend(self.rows.get(&id).map(|task| task.session));
         }
     }
 

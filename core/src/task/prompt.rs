@@ -37,7 +37,10 @@ impl Tasks {
         {
             return;
         }
-        let waiting = self.queue_where(number, |task| task.stage == Stage::Waiting);
+        let mut waiting = self.queue_where(number, |task| task.stage == Stage::Waiting);
+        waiting.retain(|id| {
+            self.maybe_recalled.get(&self.task(*id).to.place).is_none_or(|ids| !ids.contains(id))
+        });
         let steering = waiting.iter().find(|id| self.task(**id).steer && live.turn.is_some());
         // The snapshot after one task must be done before the next one changes anything.
         let reviewing =

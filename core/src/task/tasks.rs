@@ -46,6 +46,8 @@ pub(crate) struct Tasks {
     pub(super) live: BTreeMap<SessionNo, Live>,
     pub(super) progress: BTreeMap<TaskId, Progress>,
     pub(super) preparing: BTreeMap<TaskId, Preparation>,
+    /// Waiting tasks whose message may have been recalled while we were away.
+    pub(super) maybe_recalled: BTreeMap<Place, Vec<TaskId>>,
     /// The tasks that may be changing files.
     pub(super) working: BTreeSet<TaskId>,
     /// Sessions to look at once this step's input has been taken in.
@@ -105,6 +107,10 @@ impl Tasks {
             }
         }
         self.enforce_access(cx);
+        let waiting = self.by_message.values().map(|id| self.task(*id).to.place.clone());
+        for place in waiting.collect::<BTreeSet<_>>() {
+            self.doubt_recalls(&mut cx.env, &place);
+        }
     }
 
     fn index(&mut self, id: TaskId) {

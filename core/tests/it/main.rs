@@ -1,6 +1,6 @@
 //! The core, seen from outside.
 
-#![allow(clippy::unwrap_used, reason = "the helpers of a test fail as the test itself does")]
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "test helpers act as their tests do")]
 
 mod approvals;
 mod commands;

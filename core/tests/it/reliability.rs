@@ -60,6 +60,30 @@ fn f07_a_recalled_message_never_runs_and_a_recalled_parent_loses_no_answer() {
 }
 
 #[test]
+fn a_queued_message_recalled_while_we_were_away_never_runs() {
+    let mut world = working();
+    let queued = world.user_says("drop the staging tables");
+    world.advance(minutes(7));
+    world.user_says("and report");
+    world.die();
+    world.chat.state().recalled.push(queued.id);
+    world.agent_finishes("deployed");
+    world.delayed.push("CatchUp(");
+    world.boot();
+    world.advance(seconds(5));
+    world.delayed.clear();
+    world.settle();
+    assert_eq!(world.runs(), ["deploy to staging", "and report"]);
+
+    world.user_says("one more");
+    world.hanging.push("History(");
+    world.restart();
+    world.agent_finishes("reported");
+    world.advance(seconds(15));
+    assert_eq!(world.runs().len(), 3, "a list that hangs holds the queue only briefly");
+}
+
+#[test]
 fn f08_a_rate_limit_at_the_finish_loses_nothing_and_a_slow_update_never_wins() {
     let mut world = working();
     world.hanging.push("Update(");

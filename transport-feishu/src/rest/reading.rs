@@ -28,6 +28,8 @@ pub(crate) async fn history(
 ) -> Result<History, ChatError> {
     let Page { mut messages, next } = page_since(api, place, since, page).await?;
     messages.retain(|message| message.person().is_some());
+    let recalled =
+        messages.extract_if(.., |message| message.recalled).map(|gone| gone.id).collect();
     if messages.iter().any(Message::has_mentions) {
         match api.identify_bot().await {
             // A lasting refusal must not stop a private chat from catching up.
@@ -36,7 +38,7 @@ pub(crate) async fn history(
         }
     }
     let messages = messages.into_iter().map(|message| message.incoming(api.bot())).collect();
-    Ok(History { messages, next })
+    Ok(History { messages, recalled, next })
 }
 
 pub(crate) async fn find(
@@ -65,7 +67,7 @@ pub(crate) async fn fetch(api: &Api, id: &MessageId) -> Result<Vec<Quoted>, Chat
     if quoted.is_empty() { Err(ChatError::TargetGone(RECALLED)) } else { Ok(quoted) }
 }
 
-/// The messages of a page from `since` on, oldest first, without recalled ones.
+/// The messages of a page from `since` on, oldest first.
 async fn page_since(
     api: &Api,
     place: &Place,
@@ -99,7 +101,7 @@ async fn page_since(
         let call = list("ByCreateTimeAsc");
         read(api, token.into_iter().fold(call, |call, t| call.query("page_token", t))).await?
     };
-    page.messages.retain(|message| !message.recalled && message.sent_at >= since);
+    page.messages.retain(|message| message.sent_at >= since);
     Ok(page)
 }
 
@@ -115,7 +117,7 @@ async fn read(api: &Api, call: Call<'_>) -> Result<Page, ChatError> {
 }
 
 fn came_from(listed: &Message, sent: &Outgoing, bot: Bot<'_>) -> bool {
-    if !bot.is(&listed.sender) {
+    if listed.recalled || !bot.is(&listed.sender) {
         return false;
     }
     let content = listed.content();

@@ -36,9 +36,12 @@ async fn history_pages_through_what_people_wrote_since_a_millisecond() {
     for n in 0..70 {
         rig.sim.say(Say::text(&n.to_string()).at(NOON + n));
     }
-    rig.sim.recall(&rig.sim.say("taken back"));
+    let taken_back = rig.sim.say(Say::text("taken back").at(NOON + 70));
+    rig.sim.recall(&taken_back);
     rig.chat.send(&text("the bot's own")).await.unwrap();
     assert_eq!(texts_since(&rig, &private_chat(), NOON + 3).await, numbers(3..70));
+    let end = rig.chat.history(&private_chat(), Timestamp::from_millis(NOON + 70), None).await;
+    assert_eq!(end.unwrap().recalled, [taken_back.into()]);
     assert_eq!(rig.sim.count(CallKind::BotInfo), 0);
 }
 

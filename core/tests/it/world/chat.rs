@@ -241,9 +241,7 @@ impl Chat for FakeChat {
         page: Option<&str>,
     ) -> Result<History, ChatError> {
         self.state().call(Api::List, |state| {
-            let listed = |one: &&Incoming| {
-                one.place == *place && one.sent_at >= since && !state.recalled.contains(&one.id)
-            };
+            let listed = |one: &&Incoming| one.place == *place && one.sent_at >= since;
             let mut all: Vec<_> = state
                 .written
                 .iter()
@@ -253,7 +251,10 @@ impl Chat for FakeChat {
             all.sort_by_key(|one| one.sent_at);
             let start: usize = page.map_or(0, |page| page.parse().unwrap());
             let next = (all.len() > start + 5).then(|| (start + 5).to_string());
-            Ok(History { messages: all.into_iter().skip(start).take(5).collect(), next })
+            let page = all.into_iter().skip(start).take(5);
+            let (gone, messages): (Vec<_>, _) =
+                page.partition(|one| state.recalled.contains(&one.id));
+            Ok(History { messages, recalled: gone.into_iter().map(|one| one.id).collect(), next })
         })
     }
 
