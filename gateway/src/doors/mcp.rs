@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use axum::http::request::Parts;
 use larkrein_core::guard::state::{Credential, Holder};
@@ -29,6 +30,7 @@ use crate::pipeline::{Authority, new_call};
 use crate::upstream::{Callback, recast};
 
 const REFUSED: ErrorCode = ErrorCode(-32000);
+const LAST_WORDS: Duration = Duration::from_secs(1);
 const CALLBACKS_BUFFERED: usize = 64;
 const LOG_LEVELS: [&str; 8] =
     ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
@@ -214,7 +216,11 @@ impl ServerHandler for McpServer {
             biased;
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
             () = &mut relaying => answer.await,
-            answer = &mut answer => answer,
+            answer = &mut answer => {
+                // What the server said last is still on its way, and must go before the result.
+                let _ = tokio::time::timeout(LAST_WORDS, relaying).await;
+                answer
+            }
         };
 
         let text = |text: String, is_error| json!({"content": [{"type": "text", "text": text}], "isError": is_error});

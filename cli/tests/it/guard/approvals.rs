@@ -131,3 +131,29 @@ async fn an_approval_does_not_outlive_the_entry_that_it_was_given_for() {
     }
     assert_eq!(guard.call("shop", "refund", json!({"amount": 10})).await.status(), "limited");
 }
+
+#[tokio::test]
+async fn both_halves_run_together_and_one_chat_gets_both_kinds_of_card() {
+    let mut guard = Guard::new(&MANIFEST.replace("ou_ann", USER), &["shop"]).await;
+    guard.use_feishu();
+    guard.rig.add_scripted();
+    guard.rig.configure(&format!(
+        "[access]\nallowed_open_ids = ['{USER}']\nallowed_workspaces = ['~/code']\ndefault_workspace = '~/code/app'"
+    ));
+    guard.start().await;
+    guard.rig.feishu.wait_connected().await;
+    guard.call("shop", "refund", json!({"amount": 1})).await;
+    let card = guard
+        .rig
+        .feishu
+        .wait_message(|it| it.chat == private_chat(USER) && it.button("Allow").is_some())
+        .await;
+    guard.rig.titled(&guard.rig.feishu.say("hello"), "Done").await;
+    guard.rig.feishu.tap(&card, "Reject").await;
+    guard.rig.updated(&card, "Rejected").await;
+    assert_eq!(guard.call("shop", "refund", json!({"amount": 1})).await.status(), "denied");
+    let status = guard.json(&["status"]).await;
+    assert!(status["guard"] == guard.url && status["bridge"]["bound_chats"] == 1, "{status}");
+    assert!(guard.rig.terminate().await.success());
+    guard.rig.finish();
+}

@@ -95,7 +95,7 @@ function mcpServer() {
 /** @type {Map<unknown, any>} */
 const sessions = new Map();
 
-/** @type {http.RequestListener} */
+/** @type {(request: http.IncomingMessage, response: http.ServerResponse) => Promise<void>} */
 async function serve(request, response) {
   const isLocal = request.headers.host?.startsWith("127.0.0.1");
   if (!isLocal || request.headers["x-api-key"] !== process.env.KEY) return void response.writeHead(403).end();
