@@ -133,6 +133,11 @@ async fn f03_a_long_chinese_answer_comes_in_numbered_parts_and_a_longer_one_as_a
     let (masked, rest) = str::from_utf8(content(&file)).unwrap().split_once("\n\n").unwrap();
     assert_eq!(file.text(), "answer.md");
     assert!(masked.starts_with("[secret:") && rest == markdown.repeat(2));
+
+    rig.feishu.set_scope("im:resource", false);
+    let text = joined(&answer(&rig, &markdown.repeat(2)).await);
+    assert!(text.contains("follows in parts"));
+    assert_eq!(text.matches(['春', '👧']).count(), 2 * 400 * 8);
     rig.finish();
 }
 
@@ -150,9 +155,11 @@ async fn f18_get_sends_files_under_their_own_names() {
         let file = get(&typed.replace('§', name)).await;
         assert_eq!((file.text(), content(&file)), (name, "# 报告\n".as_bytes()));
     }
-    let binary = [b"\0\xff", api_key().as_bytes()].concat();
-    rig.put("build.bin", &binary);
+    let binary = b"\0\xffsome readable text";
+    rig.put("build.bin", binary);
     assert_eq!(content(&*get("build.bin").await), binary);
+    rig.put("keyed.bin", [b"\0\xff", api_key().as_bytes()].concat());
+    rig.ask("/get keyed.bin", "seems to hold a secret").await;
 
     rig.put("shot.png", PNG);
     let picture = get("shot.png").await;
