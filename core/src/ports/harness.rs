@@ -151,6 +151,8 @@ pub struct SessionRef {
 /// How to follow a session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Follow {
+    /// Comes back in [`SessionEvent::Replaying`], which tells this replay from an earlier one's.
+    pub number: u64,
     /// The last cursor that this session reported and the core stored.
     pub from: Option<Cursor>,
     /// Whether to report [`SessionEvent::Typing`].

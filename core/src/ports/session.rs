@@ -12,8 +12,9 @@ use crate::{Body, CallId, Cursor, PromptId, RequestId, Timestamp, TurnId};
 /// from its start by every new follow. A replay may also repeat the last few finished turns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SessionEvent {
-    /// A follow begins; what an earlier one said about the open turn is void.
-    Replaying,
+    /// The follow with this [`number`](super::Follow::number) begins; what an earlier one said
+    /// about the open turn is void.
+    Replaying(u64),
     /// The replay is over. Every request that still waits has been reported as `Asked`.
     CaughtUp {
         /// A follow from here would replay the open turn, if there is one, and nothing earlier.

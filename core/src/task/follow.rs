@@ -44,6 +44,8 @@ pub(super) struct Live {
     pub(super) prompting: BTreeSet<TaskId>,
     /// Tasks whose prompt call had returned when this follow began, so its replay can judge them.
     pub(super) doubted: BTreeSet<TaskId>,
+    /// The number of the latest follow.
+    pub(super) follow: u64,
     pub(super) follow_again: bool,
     /// Calls in flight that the next prompt must not overtake.
     pub(super) barriers: u32,
@@ -222,14 +224,20 @@ impl Tasks {
 
     fn follow(&mut self, cx: &mut Cx, number: SessionNo) {
         let sent = self.queue_where(number, |task| task.stage == Stage::Sent);
+        self.follows += 1;
+        let follows = self.follows;
         let live = self.wake_quietly(number);
+        live.follow = follows;
         live.doubted = sent.into_iter().filter(|id| !live.prompting.contains(id)).collect();
         (live.phase, live.follow_again) = (Phase::Opening, false);
         self.approvals.session_lost(number);
         let session = self.session(number);
         let Some(reference) = session.reference() else { return };
-        let follow =
-            Follow { from: session.cursor.clone(), typing: cx.env.settings.cards.streaming };
+        let follow = Follow {
+            number: follows,
+            from: session.cursor.clone(),
+            typing: cx.env.settings.cards.streaming,
+        };
         cx.env.call_agent(
             Waiter::Follow(number),
             &session.agent,

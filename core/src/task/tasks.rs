@@ -52,6 +52,8 @@ pub(crate) struct Tasks {
     pub(super) working: BTreeSet<TaskId>,
     /// Sessions to look at once this step's input has been taken in.
     pub(super) stirred: BTreeSet<SessionNo>,
+    /// How many follows have been asked for.
+    pub(super) follows: u64,
     reported_busy: bool,
 }
 

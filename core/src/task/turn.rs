@@ -47,12 +47,13 @@ impl Tasks {
         let Some(&number) = self.by_id.get(&(agent, id)) else { return };
         let Some(live) = self.live.get_mut(&number) else { return };
         match (live.phase, &event) {
-            (Phase::Opening | Phase::Replaying | Phase::Current, SessionEvent::Replaying) => {}
+            // An earlier follow may have read the log before our latest prompt was in it.
+            (Phase::Opening, SessionEvent::Replaying(follow)) if *follow == live.follow => {}
             (Phase::Replaying | Phase::Current, _) => {}
             _ => return,
         }
         match event {
-            SessionEvent::Replaying => {
+            SessionEvent::Replaying(_) => {
                 (live.phase, live.turn) = (Phase::Replaying, None);
                 for id in self.queue_where(number, |task| task.stage == Stage::Running) {
                     self.progress.entry(id).or_default().restart();

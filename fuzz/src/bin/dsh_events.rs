@@ -7,7 +7,7 @@ use larkrein_harness_adapter::fuzzing::translate;
 
 libfuzzer_sys::fuzz_target!(|lines: &[u8]| {
     let events = translate(lines, None);
-    assert!(events.first().is_none_or(|first| *first == SessionEvent::Replaying));
+    assert!(events.first().is_none_or(|first| *first == SessionEvent::Replaying(0)));
     let cursors = events.iter().filter_map(|event| match event {
         SessionEvent::CaughtUp { cursor, .. } | SessionEvent::TurnEnded { cursor, .. } => {
             Some(cursor)

@@ -77,7 +77,7 @@ fn inputs() -> [Input; 12] {
     [
         Input::ChatLink(ChatLink::Up),
         Input::Agent("a".into(), AgentEvent::Link(AgentLink::Standby)),
-        session(SessionEvent::Replaying),
+        session(SessionEvent::Replaying(1)),
         session(SessionEvent::TurnStarted("t".into())),
         session(SessionEvent::Asked(Request { id: "r".into(), ask })),
         session(SessionEvent::CaughtUp { cursor: "1".into(), queued: Vec::new(), complete: true }),

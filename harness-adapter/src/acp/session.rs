@@ -73,7 +73,7 @@ impl Session {
     /// Begins a follow and gives its replay.
     pub(super) fn follow(&mut self, follow: &Follow) -> Vec<SessionEvent> {
         self.follow = Some(follow.clone());
-        let mut events = vec![SessionEvent::Replaying];
+        let mut events = vec![SessionEvent::Replaying(follow.number)];
         if let Some(cursor) = &follow.from {
             let (seen, replacement) = cursor.as_str().split_once('/').unwrap_or_default();
             match &self.finished {

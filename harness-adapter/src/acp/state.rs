@@ -286,7 +286,7 @@ pub fn translate(output: &[u8]) -> Vec<AgentEvent> {
     let (connection, _unread) = Connection::new();
     let mut state = State { connection: Some(connection), ..State::new(0) };
     let at = SessionRef { id: "s".into(), workspace: PathBuf::from("/project") };
-    state.follow(&at, &Follow { from: None, typing: true }).expect("there is room");
+    state.follow(&at, &Follow { number: 0, from: None, typing: true }).expect("there is room");
     state.in_session(&at.id, |session, _| session.options = Some(Default::default()));
     let prompt = Prompt { id: "p".into(), steer: false, parts: Vec::new() };
     state.start_turn(&at.id, &prompt, json!([])).expect("the session is open and idle");

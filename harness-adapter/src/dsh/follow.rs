@@ -38,7 +38,7 @@ impl Link {
     pub(super) async fn read_log(&self, session: &SessionId) -> Result<Log, HarnessError> {
         let (snapshot, _) = self.snapshot(session, false).await?;
         let history = self.page_back(session, History::new(snapshot, None)).await?;
-        Ok(Log::replay(history, &[]).0)
+        Ok(Log::replay(0, history, &[]).0)
     }
 
     async fn page_back(
@@ -111,7 +111,8 @@ impl Follower {
     ) -> Result<Infallible, HarnessError> {
         let Self { link, session, .. } = self;
         let (mut dialogs, mut running) = (link.dialogs.subscribe(), link.running.subscribe());
-        let (mut log, mut out) = Log::replay(history, &link.dialogs_of(session));
+        let (mut log, mut out) =
+            Log::replay(self.follow.number, history, &link.dialogs_of(session));
         loop {
             self.report(std::mem::take(&mut out)).await;
             // Records that wait may already settle what the last one left open.

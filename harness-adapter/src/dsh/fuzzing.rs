@@ -22,7 +22,7 @@ pub fn translate(input: &[u8], from: Option<&Cursor>) -> Vec<SessionEvent> {
             history.prepend(page);
         }
     }
-    let (mut log, mut out) = Log::replay(history, &[]);
+    let (mut log, mut out) = Log::replay(0, history, &[]);
     let mut dialogs = Vec::new();
     for line in lines {
         let value: Value = parse(line.into()).unwrap_or_default();

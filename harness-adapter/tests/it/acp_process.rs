@@ -50,7 +50,7 @@ async fn following_starts_no_process() {
     let mut driver = agent.driver().await;
     let session = SessionRef { id: "old".into(), workspace: agent.workspace.clone() };
     let replay = driver.follow(&session, Some("from another run".into())).await;
-    assert!(matches!(replay[..], [Event::Replaying, Event::CaughtUp { complete: false, .. }]));
+    assert!(matches!(replay[..], [Event::Replaying(_), Event::CaughtUp { complete: false, .. }]));
     driver.shutdown().await;
     assert_eq!(driver.links, [AgentLink::Standby]);
     assert!(!started.exists());

@@ -95,17 +95,17 @@ async fn what_the_agent_cannot_take_never_reaches_it() {
 async fn a_long_turn_is_replayed_within_bounds_with_its_text_and_title() {
     let agent = Scripted::new();
     let (mut driver, session) = agent.session().await;
-    driver.harness.follow(&session, Follow { from: None, typing: true }).await.unwrap();
+    driver.harness.follow(&session, Follow { number: 0, from: None, typing: true }).await.unwrap();
     driver.prompt(&session, "Big\n!tools 1000\n!say So far\n!wait").await;
     let typing = Event::Typing("So far".into());
     let live = driver.until(&session, |event| *event == typing).await;
     assert_eq!(live.iter().filter(|it| matches!(it, Event::ToolEnded { .. })).count(), 1000);
 
-    driver.harness.follow(&session, Follow { from: None, typing: true }).await.unwrap();
+    driver.harness.follow(&session, Follow { number: 0, from: None, typing: true }).await.unwrap();
     let replay = driver.until(&session, |event| matches!(event, Event::CaughtUp { .. })).await;
     assert!(matches!(
         replay[..3],
-        [Event::Replaying, Event::TurnStarted(_), Event::Claimed { .. }]
+        [Event::Replaying(_), Event::TurnStarted(_), Event::Claimed { .. }]
     ));
     assert!(replay.len() < 300, "{}", replay.len());
     assert!(replay.contains(&typing) && replay.contains(&Event::Titled("Big".into())));

@@ -71,10 +71,10 @@ impl Driver {
         session: &SessionRef,
         from: Option<Cursor>,
     ) -> Vec<Event> {
-        self.harness.follow(session, Follow { from, typing: false }).await.unwrap();
-        self.until(session, |event| *event == Event::Replaying).await;
+        self.harness.follow(session, Follow { number: 7, from, typing: false }).await.unwrap();
+        self.until(session, |event| *event == Event::Replaying(7)).await;
         let replay = self.until(session, |event| matches!(event, Event::CaughtUp { .. })).await;
-        [vec![Event::Replaying], replay].concat()
+        [vec![Event::Replaying(7)], replay].concat()
     }
 
     pub(crate) async fn prompt(&self, session: &SessionRef, text: &str) -> PromptId {

@@ -19,7 +19,7 @@ use crate::world::*;
 const ACTIONS: usize = 60;
 const SCHEDULES_IN_CI: u64 = 1_500;
 /// Seeds that once found a fault.
-const REGRESSIONS: &[u64] = &[2495, 3897];
+const REGRESSIONS: &[u64] = &[2495, 3897, 77_005];
 const COMMANDS: [&str; 8] =
     ["/stop", "/stop", "/new", "/release", "/status", "/compact", "/queue", "/use session-1"];
 

@@ -251,7 +251,7 @@ impl Harness for FakeAgent {
             let (complete, session) = (state.durable, state.session(id));
             let from = follow.from.map_or(session.settled, |cursor| cursor.as_str().parse().unwrap());
             let still_told = |event: &&SessionEvent| !matches!(event, SessionEvent::Asked(asked) if !session.asked.contains(&asked.id));
-            let mut events = vec![SessionEvent::Replaying];
+            let mut events = vec![SessionEvent::Replaying(follow.number)];
             events.extend(session.log[from..].iter().filter(still_told).cloned());
             events.extend(session.title.clone().map(SessionEvent::Titled));
             let queued = session.queue.iter().map(|(prompt, _)| prompt.clone()).collect();

@@ -46,7 +46,11 @@ pub(super) struct Log {
 
 impl Log {
     /// The session as `history` leaves it, and its events from `Replaying` to `CaughtUp`.
-    pub(super) fn replay(history: History, dialogs: &[Dialog]) -> (Self, Vec<SessionEvent>) {
+    pub(super) fn replay(
+        follow: u64,
+        history: History,
+        dialogs: &[Dialog],
+    ) -> (Self, Vec<SessionEvent>) {
         let complete = history.is_complete();
         let mut inbox = Inbox::default();
         for (list, trace) in inbox.lists.iter_mut().zip(history.traces) {
@@ -64,7 +68,7 @@ impl Log {
             next_seq: history.through_seq.saturating_add(1).try_into().unwrap_or(0),
         };
 
-        let mut out = vec![SessionEvent::Replaying];
+        let mut out = vec![SessionEvent::Replaying(follow)];
         for event in history.replay.into_iter().rev() {
             log.apply(event, &mut out);
         }

@@ -36,7 +36,7 @@ pub(super) fn prompt(id: &str, text: &str) -> Prompt {
 /// An event without the ids and times that differ from run to run.
 pub(super) fn line(event: &SessionEvent) -> String {
     match event {
-        SessionEvent::Replaying => "replaying".into(),
+        SessionEvent::Replaying(_) => "replaying".into(),
         SessionEvent::CaughtUp { queued, complete, .. } => {
             let queued: Vec<_> = queued.iter().map(PromptId::as_str).collect();
             format!("caught up [{}]{}", queued.join(" "), if *complete { "" } else { " in part" })
@@ -167,7 +167,10 @@ impl Bridge {
         session: &SessionRef,
         from: Option<Cursor>,
     ) -> Vec<String> {
-        self.dsh.follow(session, Follow { from, typing: false }).await.expect("a follow");
+        self.dsh
+            .follow(session, Follow { number: 0, from, typing: false })
+            .await
+            .expect("a follow");
         self.until("caught up").await
     }
 

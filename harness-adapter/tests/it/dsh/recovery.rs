@@ -89,7 +89,7 @@ async fn a_stalled_outlet_costs_neither_the_socket_nor_an_answer() {
     // More pieces than the adapter holds for a stalled outlet.
     scene.model.script("flood", [ModelStep::say_in_chunks(["x"; 5_000])]);
     let from = scene.bridge.cursor();
-    let typing = Follow { from: from.clone(), typing: true };
+    let typing = Follow { number: 0, from: from.clone(), typing: true };
     scene.bridge.dsh.follow(&scene.session, typing).await.unwrap();
     scene.bridge.until("caught up").await;
     let stall = scene.bridge.valve.clone().lock_owned().await;

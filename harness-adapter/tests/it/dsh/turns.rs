@@ -27,7 +27,7 @@ async fn round_trip(scene: &mut Scene) {
     );
 
     scene.model.script("type", [ModelStep::say_in_chunks(["a", "b"])]);
-    let typing = Follow { from: scene.bridge.cursor(), typing: true };
+    let typing = Follow { number: 0, from: scene.bridge.cursor(), typing: true };
     scene.bridge.dsh.follow(&scene.session, typing).await.expect("a follow");
     assert_eq!(scene.bridge.until("caught up").await, ["replaying", "caught up []"]);
     assert_eq!(scene.turn("type").await, ["typing a", "typing b", "answer ab", "ended Completed"]);
