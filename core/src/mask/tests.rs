@@ -259,3 +259,25 @@ proptest! {
         prop_assert!(!removed.contains("ann@"));
     }
 }
+
+#[test]
+fn a_url_password_is_masked_even_if_it_was_never_escaped() {
+    let masker = Masker::new(crate::InstallKey::new([7; 32]));
+    for (password, left) in [
+        ("Tr0ub/4dor?x#y", ""),
+        ("Tr0ub$$4dor", "$$"),
+        ("Tr0ub[4dor]x", "[]"),
+        ("Tr0ub4dor&reboot", "&reboot"),
+        ("$DB_PASSWORD", "$DB_PASSWORD"),
+        ("x$DB_PASSWORD", "x$DB_PASSWORD"),
+        ("5432/app", "5432/app"),
+    ] {
+        let url = format!("postgres://dev:{password}@db.example.test/app");
+        let masked = masker.mask(&url);
+        let mut pieces = masked.split("[secret:");
+        let first = pieces.next().unwrap_or_default();
+        let after_markers = pieces.filter_map(|piece| Some(piece.split_once(']')?.1));
+        let visible: String = [first].into_iter().chain(after_markers).collect();
+        assert_eq!(visible, format!("postgres://dev:{left}@db.example.test/app"));
+    }
+}

@@ -132,6 +132,28 @@ pub(super) fn web_tokens(text: &str, found: &mut Vec<Range<usize>>) {
     }
 }
 
+/// A password with characters that a URL should have escaped, as people do write them. A port and
+/// path, a variable, and whatever follows an `&` (which a shell would run) stay visible.
+fn unescaped_password(url: &[u8]) -> Option<Range<usize>> {
+    const LONGEST_BYTES: usize = 128;
+    let start = run_len(url, |byte| byte.is_ascii_alphanumeric() || b"-_.%".contains(&byte)) + 1;
+    let rest = url.get(start - 1..)?.strip_prefix(b":")?;
+    let rest = &rest[..rest.len().min(LONGEST_BYTES)];
+    let allowed = |byte| byte != b'@' && (is_inert(byte) || b"$&[]".contains(&byte));
+    let (password, after) = rest.split_at(run_len(rest, allowed));
+    let is_port = matches!(
+        password.get(run_len(password, |byte| byte.is_ascii_digit())),
+        Some(b'/' | b'?' | b'#')
+    ) && password[0].is_ascii_digit();
+    let is_variable = |pair: &[u8]| pair[0] == b'$' && pair[1].is_ascii_uppercase();
+    let is_secret = after.starts_with(b"@")
+        && !is_port
+        && !password.starts_with(b"$")
+        && !password.starts_with(b"[")
+        && !password.windows(2).any(is_variable);
+    is_secret.then(|| start..start + run_len(password, |byte| byte != b'&'))
+}
+
 /// The password in `scheme://user:password@host`, or a token that stands there alone.
 pub(super) fn url_passwords(text: &str, found: &mut Vec<Range<usize>>) {
     for (at, separator) in text.match_indices("://") {
@@ -139,7 +161,10 @@ pub(super) fn url_passwords(text: &str, found: &mut Vec<Range<usize>>) {
         let rest = &text.as_bytes()[start..];
         // Stopping where the host must end keeps the real host visible.
         let authority = &rest[..run_len(rest, |byte| is_inert(byte) && !b"/?#".contains(&byte))];
-        let Some(end) = authority.iter().rposition(|&byte| byte == b'@') else { continue };
+        let Some(end) = authority.iter().rposition(|&byte| byte == b'@') else {
+            found.extend(unescaped_password(rest).map(|span| start + span.start..start + span.end));
+            continue;
+        };
         match authority[..end].iter().position(|&byte| byte == b':') {
             Some(colon) if !is_placeholder(&authority[colon + 1..end]) => {
                 found.push(start + colon + 1..start + end);
