@@ -19,7 +19,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for caller in manifest.agents().map(Caller::new) {
         manifest.openapi(&caller, "http://guard.test");
         for tool in manifest.tools() {
-            let verdict = manifest.judge(&caller, tool.name(), &json!({"id": "a/b"}), Timestamp::default());
+            let verdict =
+                manifest.judge(&caller, tool.name(), &json!({"id": "a/b"}), Timestamp::default());
             let Ok(permit) = verdict.decision else { continue };
             assert!(manifest.offers(&caller, tool));
             if tool.executor() == Executor::Http {

@@ -9,7 +9,8 @@ use larkrein_core::guard::{Hits, Keyring, Manifest, Redactor};
 use serde_json::{Value, json};
 
 static REDACTOR: LazyLock<Redactor> = LazyLock::new(|| {
-    let manifest = Manifest::parse("masks: { badge: '工号.?' }\ntools: []").expect("a valid manifest");
+    let manifest =
+        Manifest::parse("masks: { badge: '工号.?' }\ntools: []").expect("a valid manifest");
     Redactor::new(&Keyring::new([7; 32]), &manifest, &Vault::default(), None)
 });
 
