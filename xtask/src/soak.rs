@@ -29,7 +29,7 @@ const BUGS: [[&str; 4]; 5] = [
     ],
     [
         "any allowed person can approve",
-        "approval/desk.rs",
+        "approval/desk/decision.rs",
         ".owner != tap.user",
         ".owner != tap.user && false",
     ],
