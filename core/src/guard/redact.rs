@@ -69,6 +69,12 @@ pub(super) fn is_json(text: &str) -> bool {
     serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
+/// One JSON value, or JSON Lines.
+fn is_data(text: &str) -> bool {
+    let is_row = |line: &str| line.is_empty() || (line.starts_with(['{', '[']) && is_json(line));
+    is_json(text) || text.lines().all(is_row)
+}
+
 impl Redactor {
     /// Every mask, but for those that `tool` is excepted from.
     pub fn new(keyring: &Keyring, manifest: &Manifest, vault: &Vault, tool: Option<&Tool>) -> Self {
@@ -95,7 +101,7 @@ impl Redactor {
 
     /// Masks `text`. If it is JSON, so is the result.
     pub fn mask(&self, text: &str, hits: &mut Hits) -> String {
-        if is_json(text) { self.json(text, 0, hits) } else { self.prose(text, hits) }
+        if is_data(text) { self.json(text, 0, hits) } else { self.prose(text, hits) }
     }
 
     /// Masks a value. One that is nested too deep to be read again is dropped.
@@ -158,7 +164,7 @@ impl Redactor {
                 self.marker(SECRET, &value, hits)
             } else if depth < EMBEDDING_LIMIT
                 && value.trim_start().starts_with(['{', '['])
-                && is_json(&value)
+                && is_data(&value)
             {
                 self.json(&value, depth + 1, hits)
             } else {

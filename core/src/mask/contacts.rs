@@ -57,7 +57,8 @@ fn addresses(plain: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 /// Mainland numbers, whole or grouped, and any number written with a country code.
 pub(super) fn mobile_numbers(plain: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    const LAYOUTS: [&[u8]; 3] = [b"1m#########", b"1m#-####-####", b"861m#########"];
+    const LAYOUTS: [&[u8]; 4] =
+        [b"1m#########", b"1m#-####-####", b"861m#########", b"00861m#########"];
     let is_part = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
     runs(plain, is_part).filter_map(move |word| {
         let rest = &plain[word.start..];

@@ -17,18 +17,42 @@ pub(crate) fn is_secret_field(name: &str) -> bool {
 }
 
 pub(crate) fn phones(text: &str) -> Vec<Range<usize>> {
-    let (plain, offsets) = decode(text);
-    mobile_numbers(&plain).map(|span| offsets[span.start]..offsets[span.end]).collect()
+    numbers(text, |plain| mobile_numbers(plain).collect())
 }
 
 /// Chinese resident identity numbers: 18 characters with a date of birth and a right check digit.
 pub(crate) fn id_numbers(text: &str) -> Vec<Range<usize>> {
-    let (plain, offsets) = decode(text);
-    let candidates = runs(&plain, |byte| byte.is_ascii_digit()).filter_map(|digits| {
-        let span = digits.start..digits.start + 18;
-        (matches!(digits.len(), 17 | 18) && is_id_number(plain.get(span.clone())?)).then_some(span)
-    });
-    candidates.map(|span| offsets[span.start]..offsets[span.end]).collect()
+    numbers(text, |plain| {
+        let found = runs(plain, |byte| byte.is_ascii_digit()).filter_map(|digits| {
+            let span = digits.start..digits.start + 18;
+            (matches!(digits.len(), 17 | 18) && is_id_number(plain.get(span.clone())?))
+                .then_some(span)
+        });
+        found.collect()
+    })
+}
+
+/// Looks twice: an escape or `_` makes a number seem part of a longer word, as in `%20138…`, but
+/// what seems an escape may be the number's own start, as in `LIKE '%138…'`.
+fn numbers(text: &str, find: fn(&[u8]) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
+    let (mut plain, offsets) = decode(text);
+    let mut found = find(&plain);
+    for at in 0..plain.len() {
+        let joint = match &plain[at..] {
+            [b'_', ..] => 1,
+            [b'\\', b'n' | b'r' | b't', ..] => 2,
+            [b'%', rest @ ..] if starts_with_hex(rest, 2) => 3,
+            [b'\\', b'u', rest @ ..] if starts_with_hex(rest, 4) => 6,
+            _ => 0,
+        };
+        plain[at..at + joint].fill(0);
+    }
+    found.extend(find(&plain));
+    found.into_iter().map(|span| offsets[span.start]..offsets[span.end]).collect()
+}
+
+fn starts_with_hex(bytes: &[u8], digits: usize) -> bool {
+    bytes.get(..digits).is_some_and(|start| start.iter().all(u8::is_ascii_hexdigit))
 }
 
 fn is_id_number(number: &[u8]) -> bool {

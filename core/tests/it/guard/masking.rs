@@ -38,6 +38,15 @@ fn each_span_is_found_on_the_original_and_replaced_once() {
         ("电话138-0013-8000或１３８００１３８０００", "电话[phone]或[phone]"),
         (&key, "[secret]"),
         ("task-abcdefghijklmnopqrst", "task-abcdefghijklmnopqrst"),
+        (r"data: \u53f713800138000\n13900139000", r"data: \u53f7[phone]\n[phone]"),
+        (r"\u53f711010519491231002X", r"\u53f7[id_number]"),
+        ("?to=%2B8613800138000 LIKE '%13800138000'", "?to=%2B[phone] LIKE '%[phone]'"),
+        ("user_13800138000_a.jpg 008613800138000", "user_[phone]_a.jpg [phone]"),
+        ("%201735689600123 at_1735689600123", "%201735689600123 at_1735689600123"),
+        (
+            "{\"token\": \"abc\"}\n{\"a\": 13800138000}\n",
+            "{\"token\": \"[secret]\"}\n{\"a\": \"[phone]\"}\n",
+        ),
         ("badge E-1234", "badge [badge]"),
         ("open sesame/42 open%20sesame%2F42 b3BlbiBzZXNhbWUvNDI=", "[vault] [vault] [vault]="),
         (
