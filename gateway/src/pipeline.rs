@@ -119,8 +119,12 @@ impl Gateway {
         let verdict = manifest.judge(&caller, &call.tool, &call.arguments, now());
         let prefix = if matches!(authority, Authority::Rollback(_)) { "rollback; " } else { "" };
         entry.rule = format!("{prefix}{}", verdict.rule);
-        let (permit, vault) = (verdict.decision?, self.vault().await.map_err(unrecorded)?);
+        let vault = self.vault().await.map_err(unrecorded)?;
         let redactor = |tool| Redactor::new(&self.keyring, &manifest, &vault, tool);
+        let permit = verdict.decision.inspect_err(|_| {
+            entry.arguments =
+                manifest.refused_arguments(&call.tool, &call.arguments, &redactor(None));
+        })?;
         let job = Job::new(
             &self.keyring,
             &caller.agent,

@@ -8,8 +8,11 @@ use serde_json::{Value, json};
 
 use super::answer::quoted;
 use super::manifest::{Condition, EVERY_AGENT, Facts, check_arguments};
-use super::{Manifest, Refusal, Status, Tool};
+use super::{Manifest, Redactor, Refusal, Status, Tool};
 use crate::Timestamp;
+
+/// Refusals cost their caller nothing, so little is kept of each.
+const REFUSED_KEPT_BYTES: usize = 4096;
 
 /// An agent, as known from its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +74,19 @@ impl Manifest {
         let mut rule = String::new();
         let decision = self.decide(caller, tool, arguments, now, &mut rule);
         Verdict { rule, decision }
+    }
+
+    /// What the audit trail keeps of a refused call's arguments: masked, if the call would have
+    /// changed something and they are short and as declared.
+    pub fn refused_arguments(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        redactor: &Redactor,
+    ) -> Option<Value> {
+        let tool = self.tools.get(tool).filter(|tool| !tool.is_readonly())?;
+        let checked = check_arguments(&tool.parameters, arguments).ok()?;
+        (checked.to_string().len() <= REFUSED_KEPT_BYTES).then(|| redactor.mask_value(&checked))
     }
 
     fn decide(

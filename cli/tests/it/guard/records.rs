@@ -53,6 +53,15 @@ async fn a_rollback_goes_backwards_through_the_pipeline_and_undoes_each_call_onc
 }
 
 #[tokio::test]
+async fn a_denied_write_is_recorded_with_its_masked_arguments() {
+    let manifest = MANIFEST.replace("    rollback:", "    when: args.note == ''\n    rollback:");
+    let guard = Guard::started(&manifest, &["a"]).await;
+    let denied = guard.call("a", "book", json!({"note": "打 13800138000"})).await;
+    let shown = guard.run(&["audit", "show", denied.trace()]).await;
+    assert!(shown.contains("refused denied") && shown.contains("打 [phone:"), "{shown}");
+}
+
+#[tokio::test]
 async fn verify_finds_an_edited_removed_or_truncated_record() {
     let mut guard = Guard::started(MANIFEST, &["a"]).await;
     guard.call("a", "book", json!({"note": "one"})).await;
