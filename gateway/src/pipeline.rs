@@ -148,7 +148,10 @@ impl Gateway {
         let admission =
             self.transact(Reads::Keys(&keys), |it| it.admit(&job, ready.clone(), lifetime));
         let (refusal, due) = match admission.await.map_err(unrecorded)?? {
-            Admission::Replay(answer) => return Ok(Progress::Replayed(answer)),
+            Admission::Replay(earlier, answer) => {
+                entry.repeats = earlier;
+                return Ok(Progress::Replayed(answer));
+            }
             Admission::Wait(refusal, due) => (refusal, due),
             Admission::Run => {
                 let is_probe = breaker.start(self.uptime(), job.permit.tool.timeout());

@@ -1,10 +1,11 @@
 //! `larkrein audit show` and `verify`, and the guard's part of `audit list`.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use clap::Subcommand;
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Entry, Head, TraceId, Verifier};
+use larkrein_core::guard::{Chain, Entry, Event, Head, TraceId, Verifier};
 use larkrein_gateway::Order;
 use larkrein_store::read_trail;
 use serde_json::{Value, json};
@@ -90,7 +91,7 @@ fn headline(entry: &Entry) -> String {
         .to_owned()
 }
 
-fn details(entry: &Entry) -> String {
+fn details(entry: &Entry, shown: &TraceId) -> String {
     let masked: Vec<_> = entry.masked.iter().map(|(mask, hits)| format!("{hits} {mask}")).collect();
     let reply = entry.reply_bytes.map(|bytes| {
         let (latency, attempts) =
@@ -101,6 +102,7 @@ fn details(entry: &Entry) -> String {
         )
     });
     let facts = [
+        ("in trace", entry.trace.iter().filter(|it| *it != shown).map(TraceId::as_str).collect()),
         ("rule", entry.rule.clone()),
         ("arguments", entry.arguments.as_ref().map(Value::to_string).unwrap_or_default()),
         ("approval", entry.approval.clone()),
@@ -113,19 +115,58 @@ fn details(entry: &Entry) -> String {
     facts.fold(headline(entry), |text, (name, value)| format!("{text}\n    {name:<10} {value}"))
 }
 
-fn show(guard: &Guard, trace: &TraceId, format: Format) -> Result<(), Failure> {
+type Field = fn(&Entry) -> &str;
+
+/// The records that have one of `ids` as their `field`.
+fn having(guard: &Guard, ids: &BTreeSet<&str>, field: Field) -> Result<Vec<Entry>, Failure> {
     let mut entries: Vec<Entry> = Vec::new();
+    if ids.is_empty() {
+        return Ok(entries);
+    }
     for file in read_trail(&guard.folder).map_err(unreadable)? {
         let file = file.map_err(unreadable)?;
-        let mentions = file.lines().filter(|line| line.contains(trace.as_str()));
+        let mentions = file.lines().filter(|line| ids.iter().any(|id| line.contains(id)));
         entries.extend(mentions.filter_map(|line| serde_json::from_str(line).ok()));
     }
-    entries.retain(|entry| entry.trace.as_ref() == Some(trace));
-    match entries.as_slice() {
-        [] => Err(Failure::failed(format!("there is no record of the trace {trace}"))),
-        entries if format.json => output::print_json(&entries),
-        entries => print_lines(entries.iter().map(details), ""),
+    entries.retain(|entry| ids.contains(field(entry)));
+    Ok(entries)
+}
+
+fn trace_of(entry: &Entry) -> &str {
+    entry.trace.as_ref().map_or("", TraceId::as_str)
+}
+
+pub(super) fn unknown(trace: &TraceId) -> Failure {
+    Failure::failed(format!("there is no record of the trace {trace}"))
+}
+
+/// A trace's records, and those in other traces of the calls that it repeats and of its approvals:
+/// a caller that tries again often does so with a new trace id.
+pub(super) fn story(guard: &Guard, trace: &TraceId) -> Result<Vec<Entry>, Failure> {
+    let links: [(Field, Field); 3] = [
+        (|it| &it.repeats, |it| &it.call),
+        (|it| &it.approval, |it| &it.approval),
+        (|it| if it.event == Event::Intent { &it.call } else { "" }, |it| &it.call),
+    ];
+    let mut entries = having(guard, &[trace.as_str()].into(), trace_of)?;
+    for (from, to) in links {
+        let ids = entries.iter().map(from).filter(|id| !id.is_empty()).collect();
+        entries.extend(having(guard, &ids, to)?);
     }
+    entries.sort_by_key(|entry| entry.seq);
+    entries.dedup();
+    Ok(entries)
+}
+
+fn show(guard: &Guard, trace: &TraceId, format: Format) -> Result<(), Failure> {
+    let entries = story(guard, trace)?;
+    if entries.is_empty() {
+        return Err(unknown(trace));
+    }
+    if format.json {
+        return output::print_json(&entries);
+    }
+    print_lines(entries.iter().map(|entry| details(entry, trace)), "")
 }
 
 async fn verify(

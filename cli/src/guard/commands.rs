@@ -4,11 +4,11 @@ use std::io::{IsTerminal, Read};
 
 use clap::Subcommand;
 use larkrein_core::guard::state::KeyRecord;
-use larkrein_core::guard::{Status, TraceId};
+use larkrein_core::guard::{Entry, Event, Status, TraceId};
 use larkrein_gateway::{Order, RollbackStep};
 
 use super::socket::order;
-use super::{Guard, policy, stdio};
+use super::{Guard, audit, policy, stdio};
 use crate::args::Format;
 use crate::config::Config;
 use crate::failure::Failure;
@@ -136,8 +136,28 @@ async fn secret(guard: &Guard, command: Secret) -> Result<(), Failure> {
     }
 }
 
+/// The other trace is not rolled back unasked, since it may hold other work.
+fn check_ran_here(guard: &Guard, trace: &TraceId, story: &[Entry]) -> Result<(), Failure> {
+    // The file may be broken while the daemon goes on with an older one.
+    let manifest = guard.manifest().ok();
+    let can_be_undone = |it: &&Entry| {
+        let tool = manifest.as_ref().and_then(|manifest| manifest.tool(&it.tool));
+        it.event == Event::Intent && tool.is_none_or(|tool| tool.has_rollback())
+    };
+    let elsewhere = story.iter().filter(can_be_undone).filter_map(|it| {
+        let other = it.trace.as_ref().filter(|other| *other != trace)?;
+        Some(format!("{} ran in the trace {other}, which has its own rollback", it.tool))
+    });
+    let elsewhere: Vec<_> = elsewhere.collect();
+    if elsewhere.is_empty() { Ok(()) } else { Err(Failure::failed(elsewhere.join("; "))) }
+}
+
 async fn roll_back(guard: &Guard, trace: TraceId, format: Format) -> Result<(), Failure> {
-    let steps: Vec<RollbackStep> = order(guard, Order::Rollback(trace)).await?;
+    let steps: Vec<RollbackStep> = order(guard, Order::Rollback(trace.clone())).await?;
+    let story = audit::story(guard, &trace)?;
+    if steps.is_empty() && story.is_empty() {
+        return Err(audit::unknown(&trace));
+    }
     let line = |RollbackStep { undoes, with, refusal }: &RollbackStep| {
         let with = with.as_ref().map(|tool| format!(" by {tool}")).unwrap_or_default();
         match refusal {
@@ -164,5 +184,5 @@ async fn roll_back(guard: &Guard, trace: TraceId, format: Format) -> Result<(), 
             "the rollback is not complete; running it again goes on from here",
         ));
     }
-    Ok(())
+    check_ran_here(guard, &trace, &story)
 }

@@ -49,6 +49,9 @@ pub struct Entry {
     /// The call within it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub call: String,
+    /// The earlier call whose answer it got.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub repeats: String,
     /// Who called.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent: String,

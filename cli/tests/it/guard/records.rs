@@ -53,6 +53,27 @@ async fn a_rollback_goes_backwards_through_the_pipeline_and_undoes_each_call_onc
 }
 
 #[tokio::test]
+async fn a_call_that_is_repeated_in_new_traces_is_found_from_each() {
+    let manifest = MANIFEST.replacen("requires_approval: false", "requires_approval: true", 1);
+    let guard = Guard::started(&manifest, &["a", "ann"]).await;
+    let book = |note| guard.call("a", "book", json!({"note": note}));
+    let (pending, _unrelated) = (book("one").await, book("two").await);
+    guard.decide("ann", &pending.json, "allow").await;
+    let (ran, repeated) = (book("one").await, book("one").await);
+    let all = ["asked", "refused", "allowed", "intent", "finished", "replayed"];
+    for (reply, expected) in [(&pending, &all[..5]), (&ran, &all[..5]), (&repeated, &all)] {
+        let shown = guard.json(&["audit", "show", reply.trace()]).await;
+        let events: Vec<_> = shown.as_array().unwrap().iter().map(|it| &it["event"]).collect();
+        assert_eq!(events, expected);
+    }
+    for reply in [&pending, &repeated] {
+        let misled = guard.rig.run(&["rollback", reply.trace()]).await;
+        assert!(misled.code == Some(1) && misled.stderr.contains(ran.trace()), "{misled:?}");
+    }
+    assert_eq!(guard.rig.run(&["rollback", &"1".repeat(32)]).await.code, Some(1));
+}
+
+#[tokio::test]
 async fn a_denied_write_is_recorded_with_its_masked_arguments() {
     let manifest = MANIFEST.replace("    rollback:", "    when: args.note == ''\n    rollback:");
     let guard = Guard::started(&manifest, &["a"]).await;

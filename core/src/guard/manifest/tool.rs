@@ -169,6 +169,11 @@ impl Tool {
         self.side_effect == SideEffect::Readonly
     }
 
+    /// Whether it declares a call that undoes it.
+    pub fn has_rollback(&self) -> bool {
+        self.rollback.is_some()
+    }
+
     pub(crate) fn is_enabled(&self) -> bool {
         self.enabled.unwrap_or(self.side_effect != SideEffect::Dangerous)
     }

@@ -51,8 +51,8 @@ pub enum Admission {
     /// Ask again when one of its records changes, or at this time. A caller that cannot wait is
     /// given the refusal.
     Wait(Refusal, Timestamp),
-    /// Give the answer of an earlier run.
-    Replay(Answer),
+    /// Give the answer of the earlier call with this id.
+    Replay(String, Answer),
 }
 
 impl Job {
@@ -139,15 +139,18 @@ impl Transaction<'_> {
         if let Some(run) = self.get::<Run>(&run_key).filter(|_| job.runs_once()) {
             job.check_same(&run.arguments_digest)?;
             return Ok(match run.answer {
-                Some(answer) => Admission::Replay(answer),
+                Some(answer) => Admission::Replay(run.call, answer),
                 None if self.now < run.overdue_at => Admission::Wait(
                     Refusal::new(Status::Running, "The same call is still running."),
                     run.overdue_at,
                 ),
-                None => Admission::Replay(Err(Refusal::new(
-                    Status::OutcomeUnknown,
-                    "The gateway stopped while this call was running.",
-                ))),
+                None => Admission::Replay(
+                    run.call,
+                    Err(Refusal::new(
+                        Status::OutcomeUnknown,
+                        "The gateway stopped while this call was running.",
+                    )),
+                ),
             });
         }
         let stored = job.permit.need.as_ref().and_then(|need| {

@@ -65,8 +65,8 @@ impl World {
                 Ok(()),
                 Duration::ZERO,
             ) {
-                Ok(Admission::Run | Admission::Replay(Ok(_))) => None,
-                Ok(Admission::Wait(refusal, _) | Admission::Replay(Err(refusal)))
+                Ok(Admission::Run | Admission::Replay(_, Ok(_))) => None,
+                Ok(Admission::Wait(refusal, _) | Admission::Replay(_, Err(refusal)))
                 | Err(refusal) => Some(refusal.status),
             }
         })
