@@ -152,14 +152,19 @@ impl Redactor {
     fn json(&self, text: &str, depth: usize, hits: &mut Hits) -> String {
         let masks_fields = self.built_in.iter().any(|(name, _)| *name == SECRET);
         let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
-        let mut follows_secret_name = false;
+        let (mut follows_secret_name, mut in_secret_list) = (false, false);
         while let Some(at) = rest.find(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) {
             let (between, from_token) = rest.split_at(at);
             let (token, after) = from_token.split_at(token_len(from_token));
             // A lone surrogate is the one string that is valid here and still does not decode.
             let value: String =
                 serde_json::from_str(token).unwrap_or_else(|_| token.trim_matches('"').to_owned());
-            let is_secret = follows_secret_name && between.trim() == ":" && !value.is_empty();
+            let is_joined_by =
+                |marks: &str| between.chars().filter(|c| !c.is_whitespace()).eq(marks.chars());
+            in_secret_list = (follows_secret_name && is_joined_by(":["))
+                || (in_secret_list && is_joined_by(","));
+            let is_secret =
+                (in_secret_list || (follows_secret_name && is_joined_by(":"))) && !value.is_empty();
             let changed = if is_secret {
                 self.marker(SECRET, &value, hits)
             } else if depth < EMBEDDING_LIMIT

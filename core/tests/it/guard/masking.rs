@@ -47,6 +47,10 @@ fn each_span_is_found_on_the_original_and_replaced_once() {
             "{\"token\": \"abc\"}\n{\"a\": 13800138000}\n",
             "{\"token\": \"[secret]\"}\n{\"a\": \"[phone]\"}\n",
         ),
+        (
+            r#"{"password": [ "old", "new" ], "tags": ["a"]}"#,
+            r#"{"password": [ "[secret]", "[secret]" ], "tags": ["a"]}"#,
+        ),
         ("badge E-1234", "badge [badge]"),
         ("open sesame/42 open%20sesame%2F42 b3BlbiBzZXNhbWUvNDI=", "[vault] [vault] [vault]="),
         (
