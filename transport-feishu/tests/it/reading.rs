@@ -36,11 +36,11 @@ async fn history_pages_through_what_people_wrote_since_a_millisecond() {
     for n in 0..70 {
         rig.sim.say(Say::text(&n.to_string()).at(NOON + n));
     }
-    let taken_back = rig.sim.say(Say::text("taken back").at(NOON + 70));
+    let taken_back = rig.sim.say(Say::text("taken back").at(NOON + 5_000));
     rig.sim.recall(&taken_back);
     rig.chat.send(&text("the bot's own")).await.unwrap();
     assert_eq!(texts_since(&rig, &private_chat(), NOON + 3).await, numbers(3..70));
-    let end = rig.chat.history(&private_chat(), Timestamp::from_millis(NOON + 70), None).await;
+    let end = rig.chat.history(&private_chat(), Timestamp::from_millis(NOON + 5_000), None).await;
     assert_eq!(end.unwrap().recalled, [taken_back.into()]);
     assert_eq!(rig.sim.count(CallKind::BotInfo), 0);
 }
