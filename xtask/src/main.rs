@@ -22,7 +22,7 @@ const USAGE: &str = "usage: cargo xtask <command>
   soak [SCHEDULES]
          run that many schedules of the core's simulation (default: 1000000)
   plant  plant five bugs in a copy of the core, and check that the simulation finds each
-  lint   check formatting, lints and types, in Rust and JavaScript
+  lint   check formatting, lints and types, in Rust, JavaScript and shell
   ci     test, then lint";
 
 fn main() -> ExitCode {

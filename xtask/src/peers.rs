@@ -10,8 +10,11 @@ use crate::shell::{Result, command, output, repository, run};
 /// The main target, the older event shapes, and the oldest version that is supported.
 const DSH_VERSIONS: [&str; 3] = ["0.2.1rc2", "0.1.5rc1", "0.1.2a3"];
 /// Each has the same name as its Debian package.
-const SYSTEM_PROGRAMS: &[&str] =
-    if cfg!(target_os = "linux") { &["chromium", "strace"] } else { &["chromium"] };
+const SYSTEM_PROGRAMS: &[&str] = if cfg!(target_os = "linux") {
+    &["chromium", "shellcheck", "strace"]
+} else {
+    &["chromium", "shellcheck"]
+};
 
 pub(crate) fn install() -> Result {
     for version in DSH_VERSIONS {
@@ -65,7 +68,7 @@ fn once(name: &str, pin: &str, install: impl FnOnce(&Path) -> Result) -> Result<
     Ok(folder)
 }
 
-fn system_programs() -> Result {
+pub(crate) fn system_programs() -> Result {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_missing = |name: &&str| !env::split_paths(&path).any(|at| at.join(name).is_file());
     let missing: Vec<&str> = SYSTEM_PROGRAMS.iter().copied().filter(is_missing).collect();
