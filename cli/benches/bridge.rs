@@ -105,6 +105,42 @@ impl Bench {
         }
         println!("| {what} | {} |", median(times));
     }
+
+    /// Each task waits for the snapshot before it.
+    async fn time_snapshots(&self, files: usize) {
+        let repository = self.workspace.join(format!("repository{files}"));
+        for file in 0..files {
+            let folder = repository.join(format!("folder{}", file / 40));
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(folder.join(file.to_string()), format!("line {file}\n").repeat(100)).unwrap();
+        }
+        for arguments in [["init", "--quiet"], ["add", "--all"]] {
+            assert!(
+                Command::new("git")
+                    .args(arguments)
+                    .current_dir(&repository)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        tokio::time::sleep(SETTLE).await;
+        self.round_trip(Say::text(&format!("/new {}", repository.display())), |_| true).await;
+        let task = || self.round_trip(Say::text("look"), |reply| reply.text() == "echo: look");
+        println!("| The first task in {files} files | {} |", median(vec![task().await]));
+        for change in ["nothing", "an edit", "a new file"] {
+            let mut times = Vec::new();
+            for round in 0..9 {
+                let name =
+                    if change == "an edit" { "folder0/0".into() } else { format!("new{round}") };
+                if change != "nothing" {
+                    fs::write(repository.join(name), round.to_string()).unwrap();
+                }
+                times.push(task().await);
+            }
+            println!("| A task in {files} files, after {change} | {} |", median(times));
+        }
+    }
 }
 
 fn median(mut times: Vec<Duration>) -> String {
@@ -144,6 +180,9 @@ async fn main() {
         let (what, line) =
             (format!("A turn of {calls} tool calls"), format!("!tools {calls}\n!say finished"));
         bench.time(&what, &line, |reply| reply.text() == "finished").await;
+    }
+    for files in [2_000, 20_000] {
+        bench.time_snapshots(files).await;
     }
     println!("| Memory at its peak | {} |", bench.memory("VmHWM"));
     assert_eq!(bench.feishu.violations(), [""; 0]);
