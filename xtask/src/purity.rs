@@ -3,13 +3,14 @@
 use crate::shell::{Result, cargo, output};
 
 /// What the core may depend on directly.
-const ALLOWED: [&str; 16] = [
+const ALLOWED: [&str; 17] = [
     "async-trait",
     "base64",
     "cel",
     "chacha20poly1305",
     "hex",
     "hmac",
+    "ipnet",
     "jiff",
     "pulldown-cmark",
     "regex",
