@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Hits, Keyring, Status, TraceId};
+use super::{Call, Hits, Keyring, Status, TraceId, Trial};
 use crate::{InstallKey, Timestamp};
 
 const MAC_FIELD: &str = ",\"mac\":\"";
@@ -61,6 +61,15 @@ pub struct Entry {
     /// The rule that decided.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub rule: String,
+    /// Whether the agent was in shadow.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shadow: bool,
+    /// The rule that would have refused the call but for that.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub would_refuse: String,
+    /// What the candidate manifest made of the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Trial>,
     /// Why there was no result.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,

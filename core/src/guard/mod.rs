@@ -16,7 +16,9 @@ mod policy;
 mod redact;
 mod request;
 pub mod state;
+mod stats;
 mod trace;
+mod trial;
 
 pub use answer::{Answer, Output, Refusal, Status};
 pub use attempt::{Attempt, Attempts, Conclusion, READ_LIMIT_BYTES};
@@ -29,4 +31,6 @@ pub use manifest::{Executor, Manifest, ManifestError, Server, Share, SideEffect,
 pub use policy::{Caller, Need, Permit, Verdict};
 pub use redact::{Hits, Redactor};
 pub use request::{Endpoint, HttpRequest};
+pub use stats::{Ending, Histogram, Stats, Tally, ToolStats};
 pub use trace::{Call, TraceId};
+pub use trial::{Shift, Trial};

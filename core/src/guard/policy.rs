@@ -13,6 +13,7 @@ use crate::Timestamp;
 
 /// Refusals cost their caller nothing, so little is kept of each.
 const REFUSED_KEPT_BYTES: usize = 4096;
+pub(super) const UNKNOWN_TOOL: &str = "unknown tool";
 
 /// An agent, as known from its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -161,7 +162,7 @@ impl Manifest {
         name: &str,
     ) -> Result<(&Arc<Tool>, Vec<Grant<'_>>), &'static str> {
         let agent = self.agents.get(caller.agent.as_str()).ok_or("unknown agent")?;
-        let tool = self.tools.get(name).ok_or("unknown tool")?;
+        let tool = self.tools.get(name).ok_or(UNKNOWN_TOOL)?;
         if !tool.is_enabled() {
             return Err("the tool is off until it has `enabled: true`");
         }

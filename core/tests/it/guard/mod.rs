@@ -3,6 +3,7 @@
 mod manifest;
 mod masking;
 mod policy;
+mod stats;
 mod time;
 
 use larkrein_core::guard::Manifest;
