@@ -12,6 +12,7 @@ use larkrein_core::guard::{
 };
 use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
+use crate::functions::Functions;
 use crate::manifest_file::ManifestFile;
 use crate::upstream::{HttpClient, Servers};
 
@@ -34,8 +35,22 @@ pub struct Settings {
     pub audit_keep: Duration,
 }
 
+impl Settings {
+    /// The defaults, for this manifest.
+    pub fn new(manifest: PathBuf) -> Self {
+        Self {
+            manifest,
+            public_url: None,
+            approval_hold: Duration::from_secs(45),
+            approvals_expire: Duration::from_mins(30),
+            audit_keep: Duration::from_hours(180 * 24),
+        }
+    }
+}
+
 /// The guard at work.
 pub struct Gateway {
+    pub(crate) functions: Functions,
     pub(crate) settings: Settings,
     pub(crate) keyring: Keyring,
     pub(crate) ledger: Arc<dyn Ledger>,
@@ -98,6 +113,7 @@ impl Gateway {
             servers: Servers::new(folder, http.for_writes.clone()),
             running: Arc::default(),
             started: Instant::now(),
+            functions: Functions::default(),
             tools: Mutex::default(),
             agents: Mutex::default(),
             settings,

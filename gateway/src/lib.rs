@@ -6,6 +6,7 @@
 
 mod admin;
 mod doors;
+mod functions;
 mod gateway;
 mod manifest_file;
 mod master_key;
@@ -16,6 +17,8 @@ mod upstream;
 
 pub use admin::{Order, RollbackStep};
 pub use doors::Listener;
+pub use functions::{FunctionCall, Request};
 pub use gateway::{Gateway, Settings};
+pub use larkrein_core::guard::{Answer, Chain, Output, Refusal, Status, TraceId};
 pub use manifest_file::read_manifest;
 pub use master_key::master_key;

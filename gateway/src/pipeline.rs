@@ -11,6 +11,7 @@ use larkrein_core::guard::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
+use crate::functions::Function;
 use crate::gateway::{Gateway, Reads, now, random, unrecorded};
 use crate::upstream::{Link, Relay};
 
@@ -18,12 +19,15 @@ use crate::upstream::{Link, Relay};
 pub(crate) enum Authority {
     /// A key or token, which is checked again whenever a waiting call wakes.
     Credential(Credential),
+    /// The program that embeds the guard, which vouches for this agent.
+    Embedder(String),
     /// The operator, undoing this agent's work.
     Rollback(String),
 }
 
 /// An upstream that is ready to be called.
 enum Target {
+    Function(Function),
     Http(HttpRequest),
     Mcp(Arc<Link>, String),
 }
@@ -54,6 +58,7 @@ pub(crate) fn new_call(
 impl Gateway {
     async fn caller(&self, authority: &Authority) -> Result<(Arc<Manifest>, Caller), Refusal> {
         match authority {
+            Authority::Embedder(agent) => self.vouched_for(agent).await,
             Authority::Rollback(agent) => Ok((self.manifest().await, Caller::new(agent))),
             Authority::Credential(credential) => {
                 let (manifest, holder) = self.identify(credential).await?;
@@ -85,7 +90,7 @@ impl Gateway {
                 };
                 match progress {
                     Ok(Progress::Run(admitted)) => {
-                        let keeps_undo = matches!(authority, Authority::Credential(_));
+                        let keeps_undo = !matches!(authority, Authority::Rollback(_));
                         return gateway.run(*admitted, keeps_undo, relay).await;
                     }
                     Ok(Progress::Woken) => {}
@@ -185,6 +190,9 @@ impl Gateway {
         job: &Job,
     ) -> Result<Target, Refusal> {
         let (server, name) = match job.permit.tool.executor() {
+            Executor::Function(name) => {
+                return self.functions.bind(name, agent).map(Target::Function);
+            }
             Executor::Http => return job.permit.http_request(vault).map(Target::Http),
             Executor::Mcp { server, tool } => (server, tool),
         };
@@ -213,6 +221,7 @@ impl Gateway {
         let deadline = started + tool.timeout();
         let attempts = attempt(Some(tool), deadline, || async {
             match &target {
+                Target::Function(function) => function.attempt(&job).await,
                 Target::Http(request) => self.http.send(request, &job).await,
                 Target::Mcp(link, name) => {
                     let meta = json!({"traceparent": job.call.traceparent(), "larkrein/idempotency-key": job.upstream_key});

@@ -49,7 +49,11 @@ impl Gateway {
         self.transact(Reads::Under(APPROVALS), |it| it.approvals()).await
     }
 
-    pub(crate) async fn decide(
+    /// Takes the decision of `approver`, a name in the manifest, whom the caller has identified.
+    ///
+    /// # Errors
+    /// If they are not an approver of it, or it is too late.
+    pub async fn decide(
         &self,
         id: &str,
         approver: &str,

@@ -37,13 +37,15 @@ pub(crate) struct Section {
 
 impl Default for Section {
     fn default() -> Self {
+        let Settings { approval_hold, approvals_expire, audit_keep, .. } =
+            Settings::new(PathBuf::new());
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7310).into(),
             manifest: Spanned::new(0..0, "tools.yaml".to_owned()),
             public_url: None,
-            approval_hold: Duration::from_secs(45),
-            approvals_expire: Duration::from_secs(30 * MINUTE),
-            audit_keep: Duration::from_secs(180 * DAY),
+            approval_hold,
+            approvals_expire,
+            audit_keep,
             master_key_file: None,
             tls_certificate: None,
             tls_key: None,

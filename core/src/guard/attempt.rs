@@ -17,6 +17,8 @@ const SHARED_LIMIT_BYTES: usize = 2 << 20;
 /// How one attempt ended. The texts are the upstream's, not yet masked.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Attempt {
+    /// A function returned this result, or this error.
+    Returned(Result<Value, String>),
     /// An API answered with this status and body.
     Http(u16, String),
     /// An MCP server answered with this result.
@@ -41,7 +43,7 @@ impl Attempt {
     fn is_fault(&self) -> bool {
         match self {
             Self::Http(status, _) => matches!(status, 300..=399 | 408 | 429 | 500..),
-            Self::Mcp(_) => false,
+            Self::Mcp(_) | Self::Returned(_) => false,
             Self::McpError(error) => !is_rejection(error),
             Self::Unreachable | Self::Broken | Self::TimedOut => true,
         }
@@ -100,6 +102,8 @@ impl Attempts {
         let last = self.last.unwrap_or(Attempt::Unreachable);
         let is_fault = last.is_fault();
         let (raw, is_mcp, trouble) = match last {
+            Attempt::Returned(Ok(result)) => (result.to_string(), false, None),
+            Attempt::Returned(Err(error)) => (error, false, Some("reported an error".to_owned())),
             Attempt::Http(200..=299, body) => (body, false, None),
             Attempt::Http(300..=399, _) => (
                 String::new(),

@@ -68,10 +68,11 @@ impl Manifest {
             "has `run` or `sandbox`, but this version has no sandbox and runs no command without \
              one; reach the tool by `http` or `mcp`",
         )?;
-        match (&tool.http, &tool.mcp) {
-            (Some(http), None) => check_http(tool, http)?,
-            (None, Some(mcp)) => mcp.server.among("a server", names(&self.servers))?,
-            _ => return Err(name.fault("needs exactly one of `http` and `mcp`")),
+        match (&tool.http, &tool.mcp, &tool.function) {
+            (Some(http), None, None) => check_http(tool, http)?,
+            (None, Some(mcp), None) => mcp.server.among("a server", names(&self.servers))?,
+            (None, None, Some(function)) => function.check()?,
+            _ => return Err(name.fault("needs exactly one of `http`, `mcp` and `function`")),
         }
         for (name, parameter) in &tool.parameters {
             parameter.check_declaration().map_err(|cause| name.fault(cause))?;

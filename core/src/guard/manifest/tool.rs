@@ -52,6 +52,7 @@ pub struct Tool {
     pub(crate) unmasked: Vec<Name>,
     pub(crate) fallback: Option<Value>,
     pub(crate) rollback: Option<Rollback>,
+    pub(super) function: Option<Name>,
     pub(crate) http: Option<Http>,
     pub(super) mcp: Option<Mcp>,
     pub(super) run: Option<IgnoredAny>,
@@ -129,6 +130,8 @@ impl TryFrom<Value> for Argument {
 /// What carries out a tool's calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Executor<'a> {
+    /// The function of this name in the program that embeds the guard.
+    Function(&'a str),
     /// An HTTP API.
     Http,
     /// An MCP server.
@@ -158,6 +161,9 @@ impl Tool {
 
     /// What carries out its calls.
     pub fn executor(&self) -> Executor<'_> {
+        if let Some(function) = &self.function {
+            return Executor::Function(function);
+        }
         self.mcp.as_ref().map_or(Executor::Http, |mcp| Executor::Mcp {
             server: &mcp.server,
             tool: mcp.tool.as_deref().unwrap_or(&self.name),
