@@ -7,7 +7,7 @@ use crate::config::Config;
 use crate::failure::Failure;
 use crate::output;
 
-pub(crate) fn list(config: &Config, limit: usize, format: Format) -> Result<(), Failure> {
+pub(crate) async fn list(config: &Config, limit: usize, format: Format) -> Result<(), Failure> {
     let records = larkrein_store::read_audit(&config.state_dir, limit).map_err(|error| {
         Failure::failed(format!(
             "cannot read the audit trail in {}: {error}",
@@ -18,7 +18,7 @@ pub(crate) fn list(config: &Config, limit: usize, format: Format) -> Result<(), 
         records.iter().map(|it| (it.at, line(it), serde_json::json!(it))).collect();
     #[cfg(feature = "gateway")]
     if let Some(guard) = &config.gateway {
-        records.extend(crate::guard::recent(guard, limit)?.into_iter().rev());
+        records.extend(crate::guard::recent(guard, limit).await?.into_iter().rev());
         records.sort_by_key(|(at, ..)| *at);
     }
     let newest = records.drain(records.len().saturating_sub(limit)..);

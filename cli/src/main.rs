@@ -42,7 +42,7 @@ async fn dispatch(args: Args) -> Result<(), Failure> {
         Command::Run => daemon::run(config()?).await,
         Command::Status(format) => status::show(config()?, format).await,
         Command::Audit(AuditCommand::List { limit, format }) => {
-            audit::list(&config()?, limit, format)
+            audit::list(&config()?, limit, format).await
         }
         #[cfg(feature = "gateway")]
         Command::Audit(AuditCommand::Guard(command)) => command.run(&config()?).await,

@@ -27,7 +27,7 @@ mod sled_store;
 
 pub use audit::read_audit;
 #[cfg(feature = "guard")]
-pub use ledger::{SledLedger, read_trail};
+pub use ledger::{SledLedger, SledTrail};
 pub use memory::MemoryStore;
 pub use sled_store::{SledStore, read_stored};
 

@@ -1,13 +1,9 @@
 //! `larkrein audit show` and `verify`, and the guard's part of `audit list`.
 
-use std::collections::BTreeSet;
-use std::io;
-
 use clap::Subcommand;
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Entry, Event, Head, TraceId, Verifier};
+use larkrein_core::guard::{Chain, Entry, Head, TraceId, TrailQuery, Verifier};
 use larkrein_gateway::Order;
-use larkrein_store::read_trail;
 use serde_json::{Value, json};
 
 use super::Guard;
@@ -45,38 +41,27 @@ fn noted_head(typed: &str) -> Result<(u64, String), &'static str> {
     head.ok_or("give it as `audit verify` printed it")
 }
 
-fn unreadable(error: io::Error) -> Failure {
-    Failure::failed(format!("cannot read the guard's audit trail: {error}"))
-}
-
 impl Command {
     pub(crate) async fn run(self, config: &Config) -> Result<(), Failure> {
         match self {
-            Self::Show { trace, format } => show(Guard::of(config)?, &trace, format),
+            Self::Show { trace, format } => show(Guard::of(config)?, &trace, format).await,
             Self::Verify { head, format } => verify(Guard::of(config)?, head, format).await,
         }
     }
 }
 
 /// The newest `limit` records, newest first, each with its time, as a line and as JSON.
-pub(crate) fn recent(
+pub(crate) async fn recent(
     guard: &Guard,
     limit: usize,
 ) -> Result<Vec<(Timestamp, String, Value)>, Failure> {
-    let (mut files, mut found) = (read_trail(&guard.folder).map_err(unreadable)?, Vec::new());
-    while found.len() < limit
-        && let Some(file) = files.next_back()
-    {
-        let file = file.map_err(unreadable)?;
-        let entries =
-            file.lines().rev().filter_map(|line| serde_json::from_str::<Entry>(line).ok());
-        let entries = entries.take(limit - found.len()).map(|entry| {
-            let last = entry.trace.as_ref().map_or(&*entry.note, TraceId::as_str);
-            (entry.at, format!("{}  {last}", headline(&entry)), json!(entry))
-        });
-        found.extend(entries);
-    }
-    Ok(found)
+    let newest = TrailQuery { newest_first: true, ..TrailQuery::default() };
+    let entries = newest.entries(&*guard.trail()?, limit).await.map_err(Failure::failed)?;
+    let shown = |entry: Entry| {
+        let last = entry.trace.as_ref().map_or(&*entry.note, TraceId::as_str);
+        (entry.at, format!("{}  {last}", headline(&entry)), json!(entry))
+    };
+    Ok(entries.into_iter().map(shown).collect())
 }
 
 fn word(value: impl serde::Serialize) -> String {
@@ -115,51 +100,16 @@ fn details(entry: &Entry, shown: &TraceId) -> String {
     facts.fold(headline(entry), |text, (name, value)| format!("{text}\n    {name:<10} {value}"))
 }
 
-type Field = fn(&Entry) -> &str;
-
-/// The records that have one of `ids` as their `field`.
-fn having(guard: &Guard, ids: &BTreeSet<&str>, field: Field) -> Result<Vec<Entry>, Failure> {
-    let mut entries: Vec<Entry> = Vec::new();
-    if ids.is_empty() {
-        return Ok(entries);
-    }
-    for file in read_trail(&guard.folder).map_err(unreadable)? {
-        let file = file.map_err(unreadable)?;
-        let mentions = file.lines().filter(|line| ids.iter().any(|id| line.contains(id)));
-        entries.extend(mentions.filter_map(|line| serde_json::from_str(line).ok()));
-    }
-    entries.retain(|entry| ids.contains(field(entry)));
-    Ok(entries)
-}
-
-fn trace_of(entry: &Entry) -> &str {
-    entry.trace.as_ref().map_or("", TraceId::as_str)
-}
-
 pub(super) fn unknown(trace: &TraceId) -> Failure {
     Failure::failed(format!("there is no record of the trace {trace}"))
 }
 
-/// A trace's records, and those in other traces of the calls that it repeats and of its approvals:
-/// a caller that tries again often does so with a new trace id.
-pub(super) fn story(guard: &Guard, trace: &TraceId) -> Result<Vec<Entry>, Failure> {
-    let links: [(Field, Field); 3] = [
-        (|it| &it.repeats, |it| &it.call),
-        (|it| &it.approval, |it| &it.approval),
-        (|it| if it.event == Event::Intent { &it.call } else { "" }, |it| &it.call),
-    ];
-    let mut entries = having(guard, &[trace.as_str()].into(), trace_of)?;
-    for (from, to) in links {
-        let ids = entries.iter().map(from).filter(|id| !id.is_empty()).collect();
-        entries.extend(having(guard, &ids, to)?);
-    }
-    entries.sort_by_key(|entry| entry.seq);
-    entries.dedup();
-    Ok(entries)
+pub(super) async fn story(guard: &Guard, trace: &TraceId) -> Result<Vec<Entry>, Failure> {
+    larkrein_core::guard::story(&*guard.trail()?, trace, usize::MAX).await.map_err(Failure::failed)
 }
 
-fn show(guard: &Guard, trace: &TraceId, format: Format) -> Result<(), Failure> {
-    let entries = story(guard, trace)?;
+async fn show(guard: &Guard, trace: &TraceId, format: Format) -> Result<(), Failure> {
+    let entries = story(guard, trace).await?;
     if entries.is_empty() {
         return Err(unknown(trace));
     }
@@ -177,11 +127,10 @@ async fn verify(
     let broken = |cause| Failure::failed(format!("the guard's audit trail is broken: {cause}"));
     let head: Head = order(guard, Order::Head).await?;
     let mut verifier = Verifier::new(Chain::new(&guard.keyring()?), head.clone(), noted);
-    for file in read_trail(&guard.folder).map_err(unreadable)? {
-        file.map_err(unreadable)?
-            .lines()
-            .try_for_each(|line| verifier.line(line))
-            .map_err(broken)?;
+    let trail = guard.trail()?;
+    let mut pages = TrailQuery::default().pages(&*trail);
+    while let Some(page) = pages.next().await.map_err(Failure::failed)? {
+        page.lines.iter().try_for_each(|line| verifier.line(line)).map_err(broken)?;
     }
     let (records, head) =
         (verifier.finish().map_err(broken)?, format!("{}:{}", head.seq, head.mac));

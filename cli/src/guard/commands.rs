@@ -154,7 +154,7 @@ fn check_ran_here(guard: &Guard, trace: &TraceId, story: &[Entry]) -> Result<(),
 
 async fn roll_back(guard: &Guard, trace: TraceId, format: Format) -> Result<(), Failure> {
     let steps: Vec<RollbackStep> = order(guard, Order::Rollback(trace.clone())).await?;
-    let story = audit::story(guard, &trace)?;
+    let story = audit::story(guard, &trace).await?;
     if steps.is_empty() && story.is_empty() {
         return Err(audit::unknown(&trace));
     }

@@ -2,11 +2,13 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use larkrein_core::duration;
-use larkrein_core::guard::{Keyring, Manifest};
+use larkrein_core::guard::{Keyring, Manifest, Trail};
 use larkrein_gateway::{Settings, master_key, read_manifest};
+use larkrein_store::SledTrail;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -123,6 +125,11 @@ impl Guard {
 
     pub(super) fn manifest(&self) -> Result<Manifest, Failure> {
         read_manifest(&self.settings.manifest).map_err(Failure::usage)
+    }
+
+    /// It can be read whether or not the daemon runs.
+    pub(super) fn trail(&self) -> Result<Arc<dyn Trail>, Failure> {
+        Ok(Arc::new(SledTrail::new(&self.folder)))
     }
 
     /// A key is made only for a ledger that is yet to be, since no new one could open an old ledger.

@@ -4,13 +4,14 @@ use std::pin::Pin;
 
 use async_trait::async_trait;
 
-use super::{Entry, Head};
+use super::{Entry, Head, Trail};
 use crate::{Blob, Timestamp};
 
 /// Versioned records and an audit trail, changed together by compare-and-swap. Values arrive
-/// encrypted, so a ledger holds nothing readable but keys, times and the trail.
+/// encrypted, so a ledger holds nothing readable but keys, times and the trail. A `&dyn Ledger` is
+/// also a `&dyn` [`Trail`], which is how the trail is read.
 #[async_trait]
-pub trait Ledger: Send + Sync {
+pub trait Ledger: Trail {
     /// The record, as of the last commit that has returned.
     async fn get(&self, key: &str) -> Result<Option<Versioned>, LedgerError>;
 

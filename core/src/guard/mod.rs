@@ -18,6 +18,7 @@ mod request;
 pub mod state;
 mod stats;
 mod trace;
+mod trail;
 mod trial;
 
 pub use answer::{Answer, Output, Refusal, Status};
@@ -33,4 +34,5 @@ pub use redact::{Hits, Redactor};
 pub use request::{Endpoint, HttpRequest};
 pub use stats::{Ending, Histogram, Stats, Tally, ToolStats};
 pub use trace::{Call, TraceId};
+pub use trail::{Index, Page, Pages, Trail, TrailQuery, story};
 pub use trial::{Shift, Trial};

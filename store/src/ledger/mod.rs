@@ -1,6 +1,7 @@
 //! The guard's [`Ledger`] on one machine: a [`SledStore`] of its own for the records, and files for
 //! the audit trail. Records are read from memory, and commits that wait together share one sync.
 
+mod reader;
 mod trail;
 mod writer;
 
@@ -12,14 +13,18 @@ use std::thread::{self, JoinHandle};
 
 use async_trait::async_trait;
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Commit, Head, Ledger, LedgerError, Versioned};
+use larkrein_core::guard::{
+    Chain, Commit, Head, Ledger, LedgerError, Page, Trail, TrailQuery, Versioned,
+};
 use tokio::sync::{broadcast, mpsc, oneshot};
 
-pub use self::trail::read_trail;
+pub use self::reader::SledTrail;
 use self::writer::{Request, Writer};
 use crate::SledStore;
 
 const QUEUE: usize = 256;
+/// A page of the trail ends with the line that takes it past this.
+const PAGE_BYTES: usize = 1 << 20;
 
 /// What has been committed.
 #[derive(Default)]
@@ -42,6 +47,7 @@ impl Shared {
 /// It is full at 100,000 records or 128 MiB.
 pub struct SledLedger {
     committed: Shared,
+    trail: SledTrail,
     changes: broadcast::Sender<Arc<str>>,
     writer: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
 }
@@ -65,7 +71,12 @@ impl SledLedger {
         let thread = thread::Builder::new().name("larkrein-ledger".into());
         let thread =
             thread.spawn(move || runtime.block_on(writer.serve(waiting))).map_err(failed)?;
-        Ok(Self { committed, changes, writer: Some((requests, thread)) })
+        Ok(Self {
+            committed,
+            trail: SledTrail::new(folder),
+            changes,
+            writer: Some((requests, thread)),
+        })
     }
 
     async fn write(&self, work: writer::Work) -> Result<bool, LedgerError> {
@@ -73,6 +84,13 @@ impl SledLedger {
         let (requests, _) = self.writer.as_ref().expect("it is taken only by the drop");
         let _ = requests.send((work, reply)).await;
         answer.await.unwrap_or_else(|_| Err(failed("the ledger has stopped. Start larkrein again")))
+    }
+}
+
+#[async_trait]
+impl Trail for SledLedger {
+    async fn page(&self, query: &TrailQuery) -> Result<Page, LedgerError> {
+        self.trail.page(query).await
     }
 }
 

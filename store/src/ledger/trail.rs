@@ -18,11 +18,11 @@ const FILE_LIMIT_BYTES: u64 = 8 << 20;
 const FILE_SPAN: Duration = Duration::from_secs(24 * 3600);
 const SUFFIX: &str = ".jsonl";
 
-fn folder_in(ledger: &Path) -> PathBuf {
+pub(super) fn folder_in(ledger: &Path) -> PathBuf {
     ledger.join("trail")
 }
 
-fn files(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
+pub(super) fn files(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
     let numbers = match disk::numbered(folder, SUFFIX) {
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         numbers => numbers?,
@@ -34,22 +34,7 @@ fn path(folder: &Path, first: u64) -> PathBuf {
     folder.join(format!("{first:012}{SUFFIX}"))
 }
 
-/// The whole lines of each audit file of the ledger in `folder`, oldest first, read one file at a
-/// time. It takes no lock, so it works while the daemon runs.
-///
-/// # Errors
-/// If the files cannot be listed.
-pub fn read_trail(
-    folder: &Path,
-) -> io::Result<impl DoubleEndedIterator<Item = io::Result<String>>> {
-    Ok(files(&folder_in(folder))?.into_iter().map(|(_, path)| {
-        let mut text = String::from_utf8_lossy(&fs::read(path)?).into_owned();
-        text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
-        Ok(text)
-    }))
-}
-
-fn first_line(path: &Path) -> io::Result<String> {
+pub(super) fn first_line(path: &Path) -> io::Result<String> {
     let mut line = Vec::new();
     BufReader::new(File::open(path)?).read_until(b'\n', &mut line)?;
     Ok(String::from_utf8_lossy(&line).trim_end().to_owned())

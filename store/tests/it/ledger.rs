@@ -6,8 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Change, Commit, Edit, Entry, Keyring, Ledger, Verifier};
-use larkrein_store::{SledLedger, read_trail};
+use larkrein_core::guard::{
+    Chain, Change, Commit, Edit, Entry, Keyring, Ledger, TraceId, TrailQuery, Verifier,
+};
+use larkrein_store::SledLedger;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
@@ -34,12 +36,58 @@ fn noted(changes: Vec<Change>, at: u64) -> Commit {
     }
 }
 
-async fn verified(ledger: &dyn Ledger, folder: &Path) -> Result<u64, String> {
+async fn verified(ledger: &dyn Ledger) -> Result<u64, String> {
     let mut verifier = Verifier::new(chain(1), ledger.head().await.unwrap(), None);
-    for file in read_trail(folder).unwrap() {
-        file.unwrap().lines().try_for_each(|line| verifier.line(line))?;
+    let mut pages = TrailQuery::default().pages(ledger);
+    while let Some(page) = pages.next().await.unwrap() {
+        page.lines.iter().try_for_each(|line| verifier.line(line))?;
     }
     verifier.finish()
+}
+
+/// How every ledger's trail must be read, starting empty.
+async fn trail_contract(ledger: Arc<dyn Ledger>) {
+    let (day, trace) = (|n: u64| Timestamp::from_millis(n * DAY_MS), |n| TraceId::new([n; 16]));
+    for seq in 1..=12 {
+        let entry = Entry {
+            at: day(seq / 2),
+            trace: Some(trace(seq as u8 % 3)),
+            call: format!("call{seq}"),
+            // Long enough to fill a page, and naming a trace that it does not belong to.
+            note: trace(1).as_str().repeat(if seq % 4 == 0 { 20_000 } else { 1 }),
+            ..Entry::default()
+        };
+        assert!(ledger.commit(Commit { audit: vec![entry], ..Commit::default() }).await.unwrap());
+    }
+    let all = TrailQuery::default;
+    for (query, forwards, backwards) in [
+        (all(), Vec::from_iter(1..=12), None),
+        (TrailQuery { from: Some(9), ..all() }, vec![9, 10, 11, 12], Some(Vec::from_iter(1..=9))),
+        (TrailQuery { since: Some(day(2)), before: Some(day(4)), ..all() }, vec![4, 5, 6, 7], None),
+        (TrailQuery::of_trace(&trace(1)), vec![1, 4, 7, 10], None),
+        (TrailQuery { ids: ["call1".into(), "call5".into()].into(), ..all() }, vec![1, 5], None),
+        (TrailQuery { since: Some(day(7)), ..all() }, vec![], None),
+    ] {
+        let backwards = backwards.as_ref().unwrap_or(&forwards).iter().rev().copied().collect();
+        for (newest_first, expected) in [(false, &forwards), (true, &backwards)] {
+            for limit in [1, 5, 1000] {
+                let query = TrailQuery { newest_first, limit, ..query.clone() };
+                let (mut pages, mut found) = (query.clone().pages(&*ledger), Vec::new());
+                while let Some(page) = pages.next().await.unwrap() {
+                    assert!(page.lines.len() <= limit && page.lines.concat().len() < 1_500_000);
+                    found.extend(page.entries().map(|entry| entry.seq));
+                }
+                assert_eq!(found, *expected, "{query:?}");
+            }
+        }
+    }
+    assert_eq!(verified(&*ledger).await, Ok(12));
+}
+
+#[tokio::test]
+async fn sled_reads_its_trail_by_pages() {
+    let folder = TempDir::new().unwrap();
+    trail_contract(Arc::new(open(folder.path()).await)).await;
 }
 
 /// What every ledger must do, starting empty.
@@ -102,10 +150,7 @@ async fn sled_keeps_the_contract_and_its_records() {
             .is_err_and(|it| it.0.contains("another master key"))
     );
     let ledger = open(folder.path()).await;
-    assert_eq!(
-        (ledger.list("").await.unwrap(), verified(&ledger, folder.path()).await),
-        (before, Ok(4))
-    );
+    assert_eq!((ledger.list("").await.unwrap(), verified(&ledger).await), (before, Ok(4)));
 }
 
 #[tokio::test]
@@ -122,7 +167,7 @@ async fn lines_of_a_commit_that_never_happened_are_cut_off() {
     write!(file, "{orphan}\n{{\"seq\":3,").unwrap();
     let ledger = open(folder.path()).await;
     ledger.commit(noted(vec![], 2)).await.unwrap();
-    assert_eq!(verified(&ledger, folder.path()).await, Ok(2));
+    assert_eq!(verified(&ledger).await, Ok(2));
 }
 
 #[tokio::test]
@@ -134,9 +179,9 @@ async fn retention_drops_old_files_and_any_other_removal_shows() {
     }
     ledger.sweep(Timestamp::default(), Timestamp::from_millis(3 * DAY_MS + 1)).await.unwrap();
     assert_eq!(
-        (read_trail(folder.path()).unwrap().count(), verified(&ledger, folder.path()).await),
+        (fs::read_dir(folder.path().join("trail")).unwrap().count(), verified(&ledger).await),
         (3, Ok(3))
     );
     fs::remove_file(folder.path().join("trail/000000000003.jsonl")).unwrap();
-    assert!(verified(&ledger, folder.path()).await.unwrap_err().contains("record 3 is missing"));
+    assert!(verified(&ledger).await.unwrap_err().contains("record 3 is missing"));
 }

@@ -1,0 +1,129 @@
+//! Pages of the audit files. A bookmark is a file's number and a place in it, not an entry's number,
+//! so a full scan meets every line even where lines were moved or forged.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use larkrein_core::guard::{Index, LedgerError, Page, Trail, TrailQuery};
+
+use super::trail::{files, first_line, folder_in};
+use super::{PAGE_BYTES, failed};
+
+const BLOCK_BYTES: u64 = 64 << 10;
+const EXAMINED_BYTES: usize = 16 << 20;
+/// Entries are in the order of their commits, which is only nearly that of their times.
+const DISORDER: Duration = Duration::from_secs(600);
+
+/// The audit trail of a [`SledLedger`](super::SledLedger). It takes no lock, so it can be read while
+/// another process has the ledger.
+#[derive(Clone, Debug)]
+pub struct SledTrail(PathBuf);
+
+impl SledTrail {
+    /// The trail of the ledger in `folder`. It is empty if there is none.
+    pub fn new(folder: &Path) -> Self {
+        Self(folder_in(folder))
+    }
+}
+
+#[async_trait]
+impl Trail for SledTrail {
+    async fn page(&self, query: &TrailQuery) -> Result<Page, LedgerError> {
+        let (folder, query) = (self.0.clone(), query.clone());
+        let page = tokio::task::spawn_blocking(move || page(&folder, query)).await;
+        page.map_err(failed)?.map_err(|error| {
+            failed(format!("cannot read the audit trail in {}: {error}", self.0.display()))
+        })
+    }
+}
+
+type Numbered = (u64, PathBuf);
+
+/// Judges by the file's name and first line, and by those of the file that `follows` it.
+fn may_match(query: &TrailQuery, (first, path): &Numbered, follows: Option<&Numbered>) -> bool {
+    let start = |path: &Path| Some(Index::of(&first_line(path).ok()?)?.at);
+    let (back, on) = (query.newest_first, !query.newest_first);
+    let ends_before = |seq| follows.is_some_and(|(next, _)| *next <= seq);
+    let is_passed = query.from.is_some_and(|at| back && *first > at || on && ends_before(at));
+    let is_early = || Some(start(&follows?.1)? + DISORDER < query.since?);
+    let is_late = || Some(query.before? + DISORDER < start(path)?);
+    !is_passed && (query.since.is_none() || is_early() != Some(true)) && is_late() != Some(true)
+}
+
+/// Some whole lines that start at `place`, or that end there; and where they start. It is empty at
+/// the file's end. Half a line there is one that is being written.
+fn block(file: &File, place: u64, length: u64, backwards: bool) -> io::Result<(u64, Vec<u8>)> {
+    let mut size = BLOCK_BYTES;
+    loop {
+        let (start, end) = if backwards {
+            (place.saturating_sub(size), place)
+        } else {
+            (place, length.min(place + size))
+        };
+        let mut bytes = vec![0; (end - start) as usize];
+        file.read_exact_at(&mut bytes, start)?;
+        let is_break = |byte: &u8| *byte == b'\n';
+        bytes.truncate(bytes.iter().rposition(is_break).map_or(0, |last| last + 1));
+        let cut = bytes.iter().position(is_break).filter(|_| backwards && start > 0);
+        let cut = bytes.drain(..cut.map_or(0, |first| first + 1)).len();
+        if !bytes.is_empty() || if backwards { start == 0 } else { end == length } {
+            return Ok((start + cut as u64, bytes));
+        }
+        size *= 4;
+    }
+}
+
+fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
+    let (files, backwards) = (files(folder)?, query.newest_first);
+    let mut order: Vec<_> = (0..files.len()).collect();
+    if backwards {
+        order.reverse();
+    }
+    let (mut lines, mut kept, mut examined) = (Vec::new(), 0, 0);
+    for index in order {
+        let (number, path) = &files[index];
+        let is_read = |(at, _): (u64, u64)| if backwards { *number > at } else { *number < at };
+        if query.bookmark.is_some_and(is_read)
+            || !may_match(&query, &files[index], files.get(index + 1))
+        {
+            continue;
+        }
+        let file = match File::open(path) {
+            // Retention has just removed it.
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            file => file?,
+        };
+        let length = file.metadata()?.len();
+        let marked = query.bookmark.filter(|(at, _)| at == number).map(|(_, at)| at.min(length));
+        let mut place = marked.unwrap_or(if backwards { length } else { 0 });
+        while let (start, bytes) = block(&file, place, length, backwards)?
+            && !bytes.is_empty()
+        {
+            place = if backwards { start + bytes.len() as u64 } else { start };
+            let mut unread = bytes.split_inclusive(|byte| *byte == b'\n');
+            while let Some(line) = if backwards { unread.next_back() } else { unread.next() } {
+                if lines.len() >= query.limit.max(1)
+                    || kept >= PAGE_BYTES
+                    || examined >= EXAMINED_BYTES
+                {
+                    let next = TrailQuery { bookmark: Some((*number, place)), ..query };
+                    return Ok(Page { lines, next: Some(next) });
+                }
+                let size = line.len() as u64;
+                place = if backwards { place - size } else { place + size };
+                examined += line.len();
+                let line = String::from_utf8_lossy(line);
+                let line = line.trim_end_matches(['\n', '\r']);
+                if query.admits(line) {
+                    kept += line.len();
+                    lines.push(line.to_owned());
+                }
+            }
+        }
+    }
+    Ok(Page { lines, next: None })
+}
