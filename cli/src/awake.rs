@@ -24,7 +24,8 @@ pub(crate) async fn while_busy(mut busy: watch::Receiver<bool>) {
             continue;
         }
         let mut command = Command::new(INHIBITOR[0]);
-        command.args(&INHIBITOR[1..]).env_remove("FEISHU_APP_SECRET");
+        command.args(&INHIBITOR[1..]).env_clear();
+        command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         let inhibitor =
             command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let Ok(mut inhibitor) = inhibitor else {

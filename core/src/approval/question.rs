@@ -6,6 +6,7 @@ use std::path::Path;
 use super::card::{Entry, tone, verdict_words, void_note};
 use super::row::{Display, Verdict};
 use crate::Body;
+use crate::command::half_width;
 use crate::delivery::{Address, Cx};
 use crate::machine::Env;
 use crate::markdown::{self, encoded_len};
@@ -174,7 +175,7 @@ pub(super) fn from_text(question: &Question, typed: &str) -> Answer {
             .options
             .iter()
             .position(|label| label.trim().to_lowercase() == word.to_lowercase());
-        let digits: String = word.chars().map(ascii_digit).collect();
+        let digits: String = word.chars().map(half_width).collect();
         by_label.or_else(|| {
             digits.parse::<usize>().ok()?.checked_sub(1).filter(|at| *at < question.options.len())
         })
@@ -189,13 +190,6 @@ pub(super) fn from_text(question: &Question, typed: &str) -> Answer {
         Some(chosen) => Answer { chosen: chosen.into_iter().collect(), text: None },
         None => Answer { chosen: Vec::new(), text: Some(typed.into()) },
     }
-}
-
-fn ascii_digit(c: char) -> char {
-    ('０'..='９')
-        .position(|wide| wide == c)
-        .and_then(|value| char::from_digit(value as u32, 10))
-        .unwrap_or(c)
 }
 
 #[cfg(test)]

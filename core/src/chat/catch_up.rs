@@ -8,7 +8,7 @@ use super::row::Known;
 use crate::Timestamp;
 use crate::delivery::Cx;
 use crate::machine::{ChatOp, Env, Fault, Returned, Timer, Value, Waiter};
-use crate::ports::{ChatError, ChatLink, Incoming, Place};
+use crate::ports::{ChatLink, Incoming, Place};
 
 pub(super) const PLACES_CAP: usize = 1_000;
 /// Covers a socket that was deaf before anyone noticed, and clocks that differ.
@@ -127,12 +127,7 @@ impl Chats {
                 running.page = history.next.filter(|_| running.pages < MOST_PAGES);
                 (history.messages, history.recalled)
             }
-            Err(Fault::Chat(
-                ChatError::Offline
-                | ChatError::Busy(_)
-                | ChatError::Ambiguous
-                | ChatError::AllowanceSpent,
-            )) => {
+            Err(Fault::Chat(error)) if error.is_passing() => {
                 running.failures += 1;
                 return cx.env.after(cx.env.backoff(running.failures), Timer::CatchUp(place));
             }

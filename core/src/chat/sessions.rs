@@ -15,7 +15,6 @@ use crate::{AgentName, Body};
 
 /// Keeps a session's row within the store's limit.
 const PATH_LIMIT_BYTES: usize = 1024;
-const ID_LIMIT_BYTES: usize = 256;
 const SHORTEST_ID_PART: usize = 4;
 
 pub(super) struct Listing {
@@ -167,7 +166,9 @@ impl Chats {
                         archived,
                         subagent,
                     } = info;
-                    let shown = !archived && !subagent && id.as_str().len() <= ID_LIMIT_BYTES;
+                    let shown = !archived
+                        && !subagent
+                        && id.as_str().len() <= crate::task::SESSION_ID_LIMIT_BYTES;
                     let workspace =
                         workspace.filter(|workspace| shown && is_usable(&cx.env, workspace))?;
                     let title = title

@@ -197,7 +197,7 @@ fn folded(text: &str) -> String {
     text.chars().filter(|&c| !is_invisible(c)).map(half_width).collect()
 }
 
-fn half_width(c: char) -> char {
+pub(crate) fn half_width(c: char) -> char {
     match c {
         '！'..='～' => char::from_u32(u32::from(c) - 0xFEE0).unwrap_or(c),
         '\u{3000}' => ' ',

@@ -331,3 +331,10 @@ pub enum ChatError {
     #[error("Feishu refused the call for good (code {0})")]
     Permanent(i64),
 }
+
+impl ChatError {
+    /// Whether the same call may work later, with nothing changed.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Offline | Self::Busy(_) | Self::Ambiguous | Self::AllowanceSpent)
+    }
+}

@@ -18,7 +18,7 @@ const OUTAGE_GRACE: Duration = Duration::from_secs(3);
 /// Failed calls in a row after which waiting tasks are handed back to their sender.
 pub(super) const PATIENCE: u32 = 3;
 /// Keeps a session's row within the store's limit.
-const SESSION_ID_LIMIT_BYTES: usize = 256;
+pub(crate) const SESSION_ID_LIMIT_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Phase {

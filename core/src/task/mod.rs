@@ -15,5 +15,6 @@ mod tasks;
 mod turn;
 
 pub(crate) use card::{change_lines, no_undo_words, snapshot_words};
+pub(crate) use follow::SESSION_ID_LIMIT_BYTES;
 pub(crate) use row::{Binding, Review, Said};
 pub(crate) use tasks::{Submission, Tasks};

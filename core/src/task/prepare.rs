@@ -241,13 +241,7 @@ impl Tasks {
 
     pub(crate) fn prepared(&mut self, cx: &mut Cx, id: TaskId, returned: Returned) {
         let Some(preparation) = self.preparing.get_mut(&id) else { return };
-        if let Err(Fault::Chat(
-            ChatError::Offline
-            | ChatError::Busy(_)
-            | ChatError::Ambiguous
-            | ChatError::AllowanceSpent,
-        )) = returned
-        {
+        if matches!(&returned, Err(Fault::Chat(error)) if error.is_passing()) {
             preparation.failures += 1;
             if preparation.failures > PATIENCE {
                 return self.refuse(cx, id, Obstacle::Download);
