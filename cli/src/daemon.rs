@@ -65,6 +65,9 @@ pub(crate) async fn serve(
     let mut chat = feishu::Settings::new(config.feishu.brand, app_id, secret.into());
     chat.base_url = config.feishu.base_url;
     let chat = Feishu::new(chat).map_err(|error| Failure::usage(format!("[feishu]: {error}")))?;
+    if config.agents.values().any(Agent::is_confined) {
+        larkrein_harness_adapter::check_confinement().await.map_err(Failure::usage)?;
+    }
     let mut agents = BTreeMap::new();
     for (name, agent) in config.agents {
         let adapter: Arc<dyn Harness> = match agent {

@@ -7,6 +7,7 @@ mod approval;
 mod bridge;
 mod chat;
 pub mod command;
+pub mod confine;
 mod delivery;
 #[cfg(feature = "guard")]
 pub mod guard;

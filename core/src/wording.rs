@@ -129,6 +129,8 @@ words! {
 
     // Agents
     agent_unreachable(agent) "连不上 {agent}。请确认它正在电脑上运行。" "{agent} does not answer. Check that it is running on the computer.";
+    agent_unconfined(agent) "正在运行的 {agent} 不是按当前的 confine 设置启动的，因此不会使用。请在电脑上停止它，larkrein 会重新启动一个。"
+        "The {agent} that runs was not started with the present confine settings, so it is not used. Stop it on the computer, and larkrein starts another.";
     agent_cannot_start(agent) "无法启动 {agent}。请检查配置里的 command；电脑上的日志有详情。" "{agent} could not be started. Check its command in the configuration; the log on the computer says more.";
     agent_needs_login(agent) "{agent} 需要重新登录。请在电脑上处理；larkrein 的日志里有步骤。" "{agent} needs a new login on the computer; larkrein's log says how.";
     agent_too_old(agent) "{agent} 的版本不受支持，请升级。" "This version of {agent} is not supported. Upgrade it.";
@@ -361,6 +363,7 @@ impl Words {
     pub(crate) fn trouble(self, agent: impl Display, trouble: Trouble) -> String {
         match trouble {
             Trouble::Unreachable => self.agent_unreachable(agent),
+            Trouble::Unconfined => self.agent_unconfined(agent),
             Trouble::CannotStart => self.agent_cannot_start(agent),
             Trouble::LoginNeeded => self.agent_needs_login(agent),
             Trouble::TooOld => self.agent_too_old(agent),

@@ -2,12 +2,14 @@
 
 mod acp;
 mod child;
+mod confine;
 mod dsh;
 mod workspace;
 
 #[doc(hidden)]
 pub use acp::fuzzing as acp_fuzzing;
 pub use acp::{Acp, AcpSettings};
+pub use confine::check_confinement;
 #[doc(hidden)]
 pub use dsh::fuzzing;
 pub use dsh::{Dsh, DshSettings, DshSettingsError};

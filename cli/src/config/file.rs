@@ -72,6 +72,12 @@ pub(super) struct AgentSection {
     pub(super) command: Option<Vec<Spanned<String>>>,
     #[serde(default)]
     pub(super) env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(super) confine: bool,
+    #[serde(default)]
+    pub(super) readable: Vec<Spanned<String>>,
+    #[serde(default)]
+    pub(super) writable: Vec<Spanned<String>>,
     pub(super) mode: Option<String>,
     pub(super) provider: Option<String>,
     pub(super) model: Option<String>,

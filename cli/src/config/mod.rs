@@ -1,5 +1,6 @@
 //! The configuration file, checked and turned into each crate's settings.
 
+mod confine;
 mod file;
 mod source;
 
@@ -45,6 +46,15 @@ pub(crate) enum Agent {
     Acp(AcpSettings),
 }
 
+impl Agent {
+    pub(crate) fn is_confined(&self) -> bool {
+        match self {
+            Self::Dsh(settings) => settings.confinement.is_some(),
+            Self::Acp(settings) => settings.confinement.is_some(),
+        }
+    }
+}
+
 fn no_home(what: &str) -> Failure {
     Failure::usage(format!("there is no home folder to find the default in; give {what}"))
 }
@@ -73,6 +83,16 @@ impl Config {
         let state_dir = file.state_dir.map(|typed| source.path_of(&typed)).transpose()?;
         let state_dir = state_dir.or_else(default_state).ok_or_else(|| no_home("state_dir"))?;
         let access = access(source, &file.access)?;
+        #[cfg(feature = "gateway")]
+        let gateway =
+            file.gateway.map(|section| section.resolve(source, &state_dir)).transpose()?;
+        let own = confine::Own { state_dir: &state_dir, files: Vec::new(), gate: None };
+        #[cfg(feature = "gateway")]
+        let own = gateway.iter().fold(own, |own, guard| confine::Own {
+            files: guard.files(),
+            gate: Some(state_dir.join("gate")),
+            ..own
+        });
         let (mut agents, mut models) = (BTreeMap::new(), BTreeMap::new());
         for (key, section) in &file.agents {
             let name = key.get_ref().trim();
@@ -84,12 +104,9 @@ impl Config {
                     source.fault(key, "an agent's name is one short word, as typed after /new")
                 );
             }
-            agents.insert(name.into(), agent(source, key, section, &state_dir, &access)?);
+            agents.insert(name.into(), agent(source, key, section, &own, &access)?);
             models.insert(AgentName::from(name), model(source, key, section)?);
         }
-        #[cfg(feature = "gateway")]
-        let gateway =
-            file.gateway.map(|section| section.resolve(source, &state_dir)).transpose()?;
         #[cfg(feature = "gateway")]
         let is_guard_alone = gateway.is_some() && agents.is_empty() && access.users.is_empty();
         #[cfg(not(feature = "gateway"))]
@@ -185,7 +202,7 @@ fn agent(
     source: &Source,
     name: &Spanned<String>,
     section: &AgentSection,
-    state_dir: &Path,
+    own: &confine::Own,
     access: &Access,
 ) -> Result<Agent, Failure> {
     let fault = |text: &str| source.fault(name, &format!("[agents.{}] {text}", name.get_ref()));
@@ -204,6 +221,7 @@ fn agent(
         };
     }
     let env = section.env.clone();
+    let confinement = confine::confinement(source, name, section, access, own)?;
     match section.kind {
         Kind::Dsh if section.mode.is_some() => {
             Err(fault("has `mode`, which only an ACP agent takes; remove it"))
@@ -214,7 +232,8 @@ fn agent(
         Kind::Dsh => Ok(Agent::Dsh(DshSettings {
             url: section.url.as_deref().map_or(DSH_URL, str::trim).to_owned(),
             command,
-            state_dir: state_dir.to_owned(),
+            state_dir: own.state_dir.to_owned(),
+            confinement,
             env: env.into_iter().collect(),
             ..DshSettings::default()
         })),
@@ -223,6 +242,7 @@ fn agent(
                 .filter(|words| words.first().is_some_and(|program| !program.is_empty()))
                 .ok_or_else(|| fault("needs a `command`, such as [\"opencode\", \"acp\"]"))?,
             env,
+            confinement,
             mode: section.mode.as_deref().map(|mode| mode.trim().to_owned()),
             workspaces: access.roots.iter().chain(&access.default_workspace).cloned().collect(),
             ..AcpSettings::default()

@@ -123,6 +123,13 @@ impl Guard {
         })
     }
 
+    /// What it reads outside its folder, and no agent may.
+    pub(crate) fn files(&self) -> Vec<PathBuf> {
+        let tls_key = self.tls.as_ref().map(|(_, key)| key);
+        let files = [Some(&self.settings.manifest), self.master_key_file.as_ref(), tls_key];
+        files.into_iter().flatten().cloned().collect()
+    }
+
     pub(super) fn manifest(&self) -> Result<Manifest, Failure> {
         read_manifest(&self.settings.manifest).map_err(Failure::usage)
     }

@@ -8,6 +8,8 @@
 mod access;
 mod acp_chat;
 mod configuration;
+#[cfg(target_os = "linux")]
+mod confine;
 mod demo;
 mod dsh_requests;
 mod dsh_sessions;

@@ -137,6 +137,9 @@ pub enum Trouble {
     /// It speaks a protocol version that we do not.
     #[error("the agent's version is not supported")]
     TooOld,
+    /// It should be confined, and the one that runs is not.
+    #[error("the agent that runs is not confined as configured")]
+    Unconfined,
 }
 
 /// Enough to find a session again after either side restarted.

@@ -27,6 +27,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use larkrein_core::confine::Confinement;
 use larkrein_core::ports::{
     AgentCommand, AgentEvent, Catalogue, Follow, Harness, HarnessError, ModelChoice, Outlet,
     Prompt, PromptPart, Response, SessionInfo, SessionRef, Trouble,
@@ -54,6 +55,8 @@ pub struct AcpSettings {
     pub env: BTreeMap<String, String>,
     /// Variables that it must not inherit, besides the Feishu credentials.
     pub hidden_env: Vec<String>,
+    /// What it may see of the file system. By default, all that we can.
+    pub confinement: Option<Confinement>,
     /// The agent's id of the mode for every session. By default, one in which it asks first.
     /// A session that cannot be put in this mode takes no prompt.
     pub mode: Option<String>,
@@ -72,6 +75,7 @@ impl Default for AcpSettings {
             command: Vec::new(),
             env: BTreeMap::new(),
             hidden_env: Vec::new(),
+            confinement: None,
             mode: None,
             workspaces: Vec::new(),
             call_timeout: Duration::from_secs(90),

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use larkrein_core::confine::agent_homes;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
@@ -17,6 +18,7 @@ use super::rpc::Connection;
 use super::state::State;
 use super::{AcpSettings, opencode};
 use crate::child::{self, Group};
+use crate::confine::confined;
 
 /// A longer update is skipped. Any other longer line ends the process, which awaits our answer.
 const MAX_LINE_BYTES: u64 = 16 << 20;
@@ -34,7 +36,10 @@ impl Process {
             let hidden = settings.hidden_env.iter().any(|hidden| hidden == name);
             settings.env.get(name).cloned().or(std::env::var(name).ok().filter(|_| !hidden))
         };
-        let mut child = child::command(&settings.command, &settings.hidden_env)?
+        let path = |name: &str| inherited(name).filter(|it| !it.is_empty()).map(Into::into);
+        let homes = agent_homes(&settings.command, path);
+        let argv = confined(settings.confinement.as_ref(), &homes, &settings.command, path)?;
+        let mut child = child::command(&argv, &settings.hidden_env)?
             .envs(&settings.env)
             .envs(opencode::asking_env(inherited)?)
             .stdin(Stdio::piped())

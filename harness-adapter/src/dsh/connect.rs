@@ -30,7 +30,7 @@ impl From<Trouble> for Obstacle {
                  with its token, and restart larkrein"
             }
             Trouble::TooOld => "this dsh is too old; upgrade it to 0.1.2 or later",
-            Trouble::Unreachable | Trouble::CannotStart => {
+            Trouble::Unreachable | Trouble::CannotStart | Trouble::Unconfined => {
                 "dsh does not answer; check `url` and start `dsh web`, or set `command`"
             }
         };
@@ -42,6 +42,7 @@ impl From<LaunchError> for Obstacle {
     fn from(error: LaunchError) -> Self {
         let trouble = match error {
             LaunchError::Locked => Trouble::Unreachable,
+            LaunchError::Unconfined => Trouble::Unconfined,
             LaunchError::Rival(_) | LaunchError::Exited | LaunchError::Io(_) => {
                 Trouble::CannotStart
             }
@@ -62,6 +63,9 @@ impl Connector {
         let api = Api::new(base)?;
         let login = Login::new(&api, &settings.state_dir, token);
         let launcher = match settings.command.take() {
+            None if settings.confinement.is_some() => {
+                return Err(DshSettingsError::NothingToConfine);
+            }
             Some(argv) if argv.is_empty() => return Err(DshSettingsError::EmptyCommand),
             Some(_) if !api::is_loopback(&api.base) || api.base.scheme() != "http" => {
                 return Err(DshSettingsError::CommandElsewhere);
@@ -83,6 +87,7 @@ impl Connector {
                 (Ok(connected), launcher) => {
                     if let Some(launcher) = launcher {
                         launcher.note_answer().await;
+                        launcher.check_confined()?;
                     }
                     return Ok(connected);
                 }

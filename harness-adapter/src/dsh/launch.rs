@@ -6,12 +6,13 @@
 
 use std::ffi::OsString;
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use larkrein_core::confine::Confinement;
 use reqwest::Url;
 use secrecy::SecretString;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
@@ -23,6 +24,7 @@ use tokio::time::Instant;
 use super::DshSettings;
 use super::api::{self, Address};
 use crate::child::{self, Group};
+use crate::confine::confined;
 
 const LOCK_FILE: &str = "larkrein.lock";
 const OUTPUT_FILE: &str = "larkrein.out";
@@ -42,6 +44,11 @@ pub(super) enum LaunchError {
          set `url` to the address that it printed, or stop it"
     )]
     Rival(u32),
+    #[error(
+        "the dsh at this url was not started with the present `confine` and paths, so it is not \
+         used; stop it, and larkrein starts another"
+    )]
+    Unconfined,
     #[error("dsh ended while starting; its output is in {OUTPUT_FILE} in its home")]
     Exited,
     #[error("cannot start dsh ({0}); check `command`, and that DSH_HOME is writable")]
@@ -52,6 +59,7 @@ pub(super) struct Launcher {
     argv: Vec<String>,
     env: Vec<(String, String)>,
     hidden_env: Vec<String>,
+    confinement: Option<Confinement>,
     stop_with_us: bool,
     home: PathBuf,
     port: u16,
@@ -87,13 +95,26 @@ impl Launcher {
         // dsh takes addresses only.
         let host = api::host(url).replace("localhost", "127.0.0.1");
         argv.extend(["--no-open", "--host", &host, "--port", &port.to_string()].map(Into::into));
-        let home = home(|name| {
-            let set = settings.env.iter().rfind(|(key, _)| key == name);
-            set.map(|(_, value)| value.into()).or_else(|| std::env::var_os(name))
-        });
-        let DshSettings { env, hidden_env, stop_with_us, .. } = settings;
+        let DshSettings { env, hidden_env, confinement, stop_with_us, .. } = settings;
+        let home = home(|name| variable(&env, name));
         let home = std::path::absolute(&home).unwrap_or(home);
-        Self { argv, env, hidden_env, stop_with_us, home, port, state: Mutex::new(State::Idle) }
+        let state = Mutex::new(State::Idle);
+        Self { argv, env, hidden_env, confinement, stop_with_us, home, port, state }
+    }
+
+    /// What the lock says of the dsh that holds it.
+    fn terms(&self) -> String {
+        self.confinement.as_ref().map(|it| format!("{} {it:?}\n", self.port)).unwrap_or_default()
+    }
+
+    /// A dsh outlives us, so the one that answers may be from before its confinement changed.
+    pub(super) fn check_confined(&self) -> Result<(), LaunchError> {
+        let is_ours = || {
+            let lock = File::open(self.home.join(LOCK_FILE)).ok()?;
+            let is_held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+            (is_held && io::read_to_string(lock).ok()? == self.terms()).then_some(())
+        };
+        self.confinement.as_ref().map_or(Some(()), |_| is_ours()).ok_or(LaunchError::Unconfined)
     }
 
     /// Starts dsh unless one is there. Call it only when nothing listens at the address.
@@ -115,8 +136,13 @@ impl Launcher {
         }
         let home = self.home.clone();
         let claim = tokio::task::spawn_blocking(move || claim(&home));
-        let (lock, output) = claim.await.map_err(io::Error::other)??;
-        let child = child::command(&self.argv, &self.hidden_env)?
+        let (mut lock, output) = claim.await.map_err(io::Error::other)??;
+        lock.set_len(0)?;
+        lock.write_all(self.terms().as_bytes())?;
+        let path = |name: &str| variable(&self.env, name).map(Into::into);
+        let homes = std::slice::from_ref(&self.home);
+        let argv = confined(self.confinement.as_ref(), homes, &self.argv, path)?;
+        let child = child::command(&argv, &self.hidden_env)?
             .envs(self.env.iter().cloned())
             .env("DSH_HOME", &self.home)
             // dsh reads a `.env` in its folder, and ours may hold our secrets.
@@ -164,6 +190,11 @@ impl Launcher {
             group.end(STOP_GRACE).await;
         }
     }
+}
+
+fn variable(added: &[(String, String)], name: &str) -> Option<OsString> {
+    let set = added.iter().rfind(|(key, _)| key == name);
+    set.map(|(_, value)| value.into()).or_else(|| std::env::var_os(name))
 }
 
 /// The home of a dsh with this environment.

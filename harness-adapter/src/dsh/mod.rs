@@ -20,6 +20,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use larkrein_core::confine::Confinement;
 use larkrein_core::ports::{
     AgentCommand, AgentEvent, AgentLink, Catalogue, Follow, Harness, HarnessError, ModelChoice,
     Outlet, Prompt, Response, SessionInfo, SessionRef, Trouble,
@@ -53,6 +54,8 @@ pub struct DshSettings {
     pub hidden_env: Vec<String>,
     /// Further variables for `command`.
     pub env: Vec<(String, String)>,
+    /// What it may see of the file system. It needs `command`, and no other dsh is then used.
+    pub confinement: Option<Confinement>,
     /// Whether a dsh that we start ends with us. By default it stays, and so do its turns.
     pub stop_with_us: bool,
 }
@@ -69,6 +72,9 @@ pub enum DshSettingsError {
     /// `command` could not start what `url` names.
     #[error("`command` needs a `url` like http://127.0.0.1:3080; leave it out for a dsh elsewhere")]
     CommandElsewhere,
+    /// There is a confinement, but no `command`.
+    #[error("only a dsh that larkrein starts can be confined; add command = [\"dsh\"]")]
+    NothingToConfine,
     /// The system's certificates could not be loaded.
     #[error("`url` is https, but TLS cannot be set up; install the system's CA certificates")]
     Tls,
