@@ -27,6 +27,18 @@ fn credential(name: &str) -> Result<String, Failure> {
     Ok(value)
 }
 
+fn client(config: &Config, app_id: &str, secret: &str) -> Result<Feishu, Failure> {
+    let mut chat = feishu::Settings::new(config.feishu.brand, app_id, secret.into());
+    chat.base_url.clone_from(&config.feishu.base_url);
+    Feishu::new(chat).map_err(|error| Failure::usage(format!("[feishu]: {error}")))
+}
+
+/// A client of the configured app, which has opened no connection.
+#[cfg(feature = "gateway")]
+pub(crate) fn feishu(config: &Config) -> Result<Feishu, Failure> {
+    client(config, &credential("FEISHU_APP_ID")?, &credential("FEISHU_APP_SECRET")?)
+}
+
 pub(crate) async fn run(config: Config) -> Result<(), Failure> {
     #[cfg(feature = "gateway")]
     if config.gateway.is_some() {
@@ -62,9 +74,7 @@ pub(crate) async fn serve(
     secret: &str,
     started: impl FnOnce(Handle),
 ) -> Result<(), Failure> {
-    let mut chat = feishu::Settings::new(config.feishu.brand, app_id, secret.into());
-    chat.base_url = config.feishu.base_url;
-    let chat = Feishu::new(chat).map_err(|error| Failure::usage(format!("[feishu]: {error}")))?;
+    let chat = client(&config, app_id, secret)?;
     if config.agents.values().any(Agent::is_confined) {
         larkrein_harness_adapter::check_confinement().await.map_err(Failure::usage)?;
     }

@@ -331,6 +331,19 @@ words! {
     snapshot_expired() "快照已过期。" "the snapshot has expired.";
     snapshot_failed() "快照失败，电脑上的日志有详情。" "the snapshot failed; the log on the computer says more.";
 
+    // The guard's alerts
+    alert_title(source) "larkrein 告警（{source}）" "larkrein alert ({source})";
+    alert_broken_audit(fault) "审计链校验失败：{fault}。请运行 larkrein audit verify，并与备份比对。"
+        "The audit trail does not verify: {fault}. Run larkrein audit verify, and compare with a backup.";
+    alert_ledger_down() "账本无法读写，调用正被拒绝。日志里有原因。" "The ledger cannot be read or written, so calls are being refused. The log says why.";
+    alert_open_breaker(tool) "{tool}：上游反复出错，已熔断，一分钟后试探恢复。" "{tool}: its upstream keeps failing, so it rests for a minute before the next try.";
+    alert_failures(tool, count, calls) "{tool}：最近 5 分钟的 {calls} 次调用中有 {count} 次失败。" "{tool}: {count} of {calls} calls failed in five minutes.";
+    alert_refusals(tool, count, calls) "{tool}：最近 5 分钟的 {calls} 次调用中有 {count} 次被拒绝。可用 larkrein audit list 查看规则。"
+        "{tool}: {count} of {calls} calls were refused in five minutes. larkrein audit list shows the rule.";
+    alert_masking(tool, count, calls) "{tool}：最近 5 分钟的 {calls} 次调用中有 {count} 处被脱敏，远多于平时。" "{tool}: {count} values were masked in five minutes, in {calls} call(s), which is far more than usual.";
+    alert_daily_cap(agent, tool) "{agent} 调用 {tool} 已达今日上限。" "{agent} has reached its daily cap of {tool}.";
+    alert_more(count) "另有 {count} 条。" "And {count} more.";
+
     // Time
     seconds(count) "{count} 秒" "{count} s";
     minutes(count) "{count} 分钟" "{count} min";

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use larkrein_core::Timestamp;
 use larkrein_core::guard::state::{Credential, Flood, Holder, Transaction, VAULT, Vault};
+use larkrein_core::guard::watch::Alarm;
 use larkrein_core::guard::{
     Breaker, Entry, Keyring, Ledger, LedgerError, Manifest, Refusal, Status,
 };
@@ -15,6 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 use crate::functions::Functions;
 use crate::manifest_file::ManifestFile;
 use crate::upstream::{HttpClient, Servers};
+use crate::watch::{Watch, endings};
 
 /// So that one agent's flood leaves room for the others.
 const CALLS_PER_AGENT: usize = 128;
@@ -58,6 +60,7 @@ pub struct Gateway {
     pub(crate) servers: Servers,
     /// Each call that runs holds this for reading.
     pub(crate) running: Arc<RwLock<()>>,
+    pub(crate) watch: Watch,
     manifest: ManifestFile,
     started: Instant,
     tools: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Breaker>>>>,
@@ -112,6 +115,7 @@ impl Gateway {
             manifest: ManifestFile::open(settings.manifest.clone())?,
             servers: Servers::new(folder, http.for_writes.clone()),
             running: Arc::default(),
+            watch: Watch::default(),
             started: Instant::now(),
             functions: Functions::default(),
             tools: Mutex::default(),
@@ -142,6 +146,10 @@ impl Gateway {
         lock(&self.tools).entry(tool.to_owned()).or_default().clone()
     }
 
+    pub(crate) fn breakers(&self) -> BTreeMap<String, Arc<tokio::sync::Mutex<Breaker>>> {
+        lock(&self.tools).clone()
+    }
+
     fn with_agent<R>(
         &self,
         agent: &str,
@@ -165,6 +173,14 @@ impl Gateway {
     pub(crate) async fn transact<R>(
         &self,
         reads: Reads<'_>,
+        transition: impl FnMut(&mut Transaction) -> R,
+    ) -> Result<R, LedgerError> {
+        self.apply(reads, transition).await.inspect_err(|_| self.watch.raise(Alarm::LedgerDown))
+    }
+
+    async fn apply<R>(
+        &self,
+        reads: Reads<'_>,
         mut transition: impl FnMut(&mut Transaction) -> R,
     ) -> Result<R, LedgerError> {
         loop {
@@ -182,8 +198,10 @@ impl Gateway {
             }
             let mut transaction = Transaction::new(now(), &self.keyring, read);
             let result = transition(&mut transaction);
-            let Some(commit) = transaction.finish()? else { return Ok(result) };
+            let Some(mut commit) = transaction.finish()? else { return Ok(result) };
+            let endings = endings(&mut commit);
             if self.ledger.commit(commit).await? {
+                self.watch.observe(&endings);
                 return Ok(result);
             }
         }
@@ -211,7 +229,10 @@ impl Gateway {
     ) -> Result<(Arc<Manifest>, Holder), Refusal> {
         let (manifest, keys) = (self.manifest().await, [credential.record()]);
         let holder = self.transact(Reads::Keys(&keys), |it| it.holder(&manifest, credential)).await;
-        Ok((manifest, holder.map_err(unrecorded)??))
+        Ok((
+            manifest,
+            holder.map_err(unrecorded)?.inspect_err(|_| self.watch.count_unauthorized())?,
+        ))
     }
 
     pub(crate) async fn vault(&self) -> Result<Vault, LedgerError> {

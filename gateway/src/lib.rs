@@ -14,6 +14,7 @@ mod pipeline;
 mod shared;
 mod upkeep;
 mod upstream;
+mod watch;
 
 pub use admin::{Order, RollbackStep};
 pub use doors::Listener;
@@ -22,3 +23,4 @@ pub use gateway::{Gateway, Settings};
 pub use larkrein_core::guard::{Answer, Chain, Output, Refusal, Status, TraceId};
 pub use manifest_file::read_manifest;
 pub use master_key::master_key;
+pub use watch::{Collector, Outlets};

@@ -204,7 +204,7 @@ impl Gateway {
             Err(refusal) => Err(refusal.clone()),
         };
         if listed.is_err() {
-            breaker.lock().await.finish(self.uptime(), true, true);
+            self.tell_breaker(&job.call.tool, true, true).await;
         }
         let pin = Pin::new(server, &listed?);
         let keys = [pin.record()];
@@ -233,7 +233,7 @@ impl Gateway {
         });
         let (attempts, latency) = (attempts.await, started.elapsed());
         let conclusion = conclude(attempts, Some(tool.clone()), redactor).await;
-        self.breaker(tool.name()).lock().await.finish(self.uptime(), is_probe, conclusion.is_fault);
+        self.tell_breaker(tool.name(), is_probe, conclusion.is_fault).await;
         let [run, ..] = job.records();
         let keys = [run.as_str()];
         let recorded = self.transact(Reads::Keys(&keys), |it| {

@@ -28,6 +28,11 @@ pub fn recent_node() -> PathBuf {
     installed(folder().join("nodejs-24/env/bin/node"))
 }
 
+/// The Prometheus server.
+pub fn prometheus() -> PathBuf {
+    installed(folder().join("prometheus/env/bin/prometheus"))
+}
+
 /// The `chromium` on `PATH`.
 pub fn chromium() -> PathBuf {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())

@@ -21,7 +21,9 @@ pub(crate) fn install() -> Result {
         dsh(version)?;
     }
     node()?;
-    recent_node()?;
+    // The MCP conformance suite needs a newer Node than Debian has.
+    conda("nodejs-24", "nodejs=24.16")?;
+    conda("prometheus", "prometheus=2.34.0")?;
     system_programs()
 }
 
@@ -37,12 +39,11 @@ pub(crate) fn node() -> Result<PathBuf> {
     })
 }
 
-/// The MCP conformance suite needs a newer Node than Debian has.
-fn recent_node() -> Result<PathBuf> {
-    const PIN: &str = "nodejs=24.16";
-    once("nodejs-24", PIN, |folder| {
+/// Installs one package of conda-forge into `env` in the peer's folder.
+fn conda(name: &str, pin: &str) -> Result<PathBuf> {
+    once(name, pin, |folder| {
         let create = "create --quiet --yes --channel conda-forge --prefix";
-        run(command("micromamba", create).arg(folder.join("env")).arg(PIN))
+        run(command("micromamba", create).arg(folder.join("env")).arg(pin))
     })
 }
 

@@ -126,14 +126,10 @@ async fn verify(
 ) -> Result<(), Failure> {
     let broken = |cause| Failure::failed(format!("the guard's audit trail is broken: {cause}"));
     let head: Head = order(guard, Order::Head).await?;
-    let mut verifier = Verifier::new(Chain::new(&guard.keyring()?), head.clone(), noted);
-    let trail = guard.trail()?;
-    let mut pages = TrailQuery::default().pages(&*trail);
-    while let Some(page) = pages.next().await.map_err(Failure::failed)? {
-        page.lines.iter().try_for_each(|line| verifier.line(line)).map_err(broken)?;
-    }
-    let (records, head) =
-        (verifier.finish().map_err(broken)?, format!("{}:{}", head.seq, head.mac));
+    let verifier = Verifier::new(Chain::new(&guard.keyring()?), head.clone(), noted);
+    let records =
+        verifier.read(&*guard.trail()?).await.map_err(Failure::failed)?.map_err(broken)?;
+    let head = format!("{}:{}", head.seq, head.mac);
     if format.json {
         return output::print_json(&json!({"records": records, "head": head}));
     }

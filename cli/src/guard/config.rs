@@ -13,6 +13,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
+use super::outlets::{AlertsSection, OtlpSection, Planned};
 use crate::config::{Config, Source};
 use crate::failure::Failure;
 
@@ -35,6 +36,8 @@ pub(crate) struct Section {
     master_key_file: Option<Spanned<String>>,
     tls_certificate: Option<Spanned<String>>,
     tls_key: Option<Spanned<String>>,
+    alerts: AlertsSection,
+    otlp: Option<OtlpSection>,
 }
 
 impl Default for Section {
@@ -51,6 +54,8 @@ impl Default for Section {
             master_key_file: None,
             tls_certificate: None,
             tls_key: None,
+            alerts: AlertsSection::default(),
+            otlp: None,
         }
     }
 }
@@ -74,6 +79,7 @@ pub(crate) struct Guard {
     pub(super) settings: Settings,
     pub(super) listen: SocketAddr,
     pub(super) tls: Option<(PathBuf, PathBuf)>,
+    pub(super) outlets: Planned,
     /// Holds its ledger, audit trail and socket.
     pub(super) folder: PathBuf,
     master_key_file: Option<PathBuf>,
@@ -110,6 +116,7 @@ impl Section {
             settings,
             listen: self.listen,
             tls,
+            outlets: Planned::new(source, self.alerts, self.otlp)?,
             folder: state_dir.join("guard"),
             master_key_file,
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use larkrein_core::guard::Chain;
-use larkrein_gateway::{Gateway, Listener};
+use larkrein_gateway::{Gateway, Listener, Outlets};
 use larkrein_runtime::{Event, Handle};
 use larkrein_store::SledLedger;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,6 +28,7 @@ pub(super) struct Host {
     gateway: Arc<Gateway>,
     listener: Listener,
     socket: socket::Socket,
+    outlets: Outlets,
 }
 
 impl Host {
@@ -46,7 +47,7 @@ impl Host {
             );
         }
         tracing::info!("the guard listens on {}", listener.url());
-        Ok(Self { gateway, listener, socket })
+        Ok(Self { outlets: guard.outlets.of(listener.url()), gateway, listener, socket })
     }
 
     /// Serves until `stop`. Approvals go on cards if `bridge` gives a handle.
@@ -65,11 +66,14 @@ impl Host {
                 }
             }
         };
-        tokio::select! {
-            () = self.listener.serve(gateway.clone(), stop) => {}
-            () = self.socket.serve(gateway.clone()) => {}
-            () = upkeep => {}
-        }
+        let serving = async {
+            tokio::select! {
+                () = self.listener.serve(gateway.clone(), stop) => {}
+                () = self.socket.serve(gateway.clone()) => {}
+                () = upkeep => {}
+            }
+        };
+        gateway.report_to(&self.outlets, serving).await;
     }
 }
 
@@ -94,7 +98,9 @@ async fn take_decisions(gateway: &Gateway, bridge: &Handle) {
 pub(crate) async fn run(config: Config) -> Result<(), Failure> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::failed)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::failed)?;
-    let host = Host::start(Guard::of(&config)?).await?;
+    let guard = Guard::of(&config)?;
+    let mut host = Host::start(guard).await?;
+    guard.outlets.add_chat(&mut host.outlets, &config)?;
     let ((started, handle), bridge_ended) = (oneshot::channel(), Notify::new());
     let stop = async {
         tokio::select! {

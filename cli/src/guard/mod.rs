@@ -4,6 +4,7 @@ mod audit;
 mod commands;
 mod config;
 mod host;
+mod outlets;
 mod policy;
 mod socket;
 mod stdio;

@@ -20,6 +20,7 @@ mod stats;
 mod trace;
 mod trail;
 mod trial;
+pub mod watch;
 
 pub use answer::{Answer, Output, Refusal, Status};
 pub use attempt::{Attempt, Attempts, Conclusion, READ_LIMIT_BYTES};

@@ -9,32 +9,51 @@ use super::{Refusal, Status};
 const IDEMPOTENCY_KEY_LIMIT_BYTES: usize = 255;
 
 /// A W3C trace id: 32 hex digits. It ties calls together and proves nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct TraceId(String);
+pub struct TraceId {
+    digits: String,
+    /// The caller's span, under which ours is exported. It is no part of the id.
+    #[serde(skip)]
+    parent: Option<[u8; 8]>,
+}
+
+impl PartialEq for TraceId {
+    fn eq(&self, other: &Self) -> bool {
+        self.digits == other.digits
+    }
+}
+
+fn nonzero<const N: usize>(digits: &str) -> Option<[u8; N]> {
+    hex::decode(digits).ok()?.try_into().ok().filter(|bytes| *bytes != [0; N])
+}
 
 impl TraceId {
     /// Reads a bare id or a whole `traceparent`.
     pub fn parse(text: &str) -> Option<Self> {
-        let id = text.trim().split('-').nth(1).unwrap_or(text.trim());
-        let bytes: [u8; 16] = hex::decode(id).ok()?.try_into().ok()?;
-        (bytes != [0; 16]).then(|| Self::new(bytes))
+        let mut fields = text.trim().split('-').skip(1);
+        let id = Self::new(nonzero(fields.next().unwrap_or(text.trim()))?);
+        Some(Self { parent: fields.next().and_then(nonzero), ..id })
     }
 
     /// An id made of random bytes.
     pub fn new(random: [u8; 16]) -> Self {
-        Self(hex::encode(random))
+        Self { digits: hex::encode(random), parent: None }
     }
 
     /// The digits.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.digits
+    }
+
+    pub(super) fn parent(&self) -> Option<String> {
+        self.parent.map(hex::encode)
     }
 }
 
 impl fmt::Display for TraceId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.digits)
     }
 }
 

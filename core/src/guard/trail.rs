@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use async_trait::async_trait;
 use serde::Deserialize;
 
-use super::{Entry, Event, LedgerError, TraceId};
+use super::{Entry, Event, LedgerError, TraceId, Verifier};
 use crate::Timestamp;
 
 /// The audit trail of a [`Ledger`](super::Ledger), which may also be read without opening one.
@@ -62,7 +62,7 @@ pub struct Page {
 }
 
 impl Page {
-    /// What its lines say. Those that are damaged are left to a [`Verifier`](super::Verifier).
+    /// What its lines say. Those that are damaged are left to a [`Verifier`].
     pub fn entries(&self) -> impl Iterator<Item = Entry> {
         self.lines.iter().filter_map(|line| serde_json::from_str(line).ok())
     }
@@ -181,4 +181,20 @@ pub async fn story(
     entries.sort_by_key(|entry| entry.seq);
     entries.dedup();
     Ok(entries)
+}
+
+impl Verifier {
+    /// Checks all of `trail`, and gives the number of its records, or what is wrong with it.
+    ///
+    /// # Errors
+    /// If the trail cannot be read.
+    pub async fn read(mut self, trail: &dyn Trail) -> Result<Result<u64, String>, LedgerError> {
+        let mut pages = TrailQuery::default().pages(trail);
+        while let Some(page) = pages.next().await? {
+            if let Err(fault) = page.lines.iter().try_for_each(|line| self.line(line)) {
+                return Ok(Err(fault));
+            }
+        }
+        Ok(self.finish())
+    }
 }

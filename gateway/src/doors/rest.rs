@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
 use larkrein_core::guard::state::{Approval, Credential, Holder, Standing, TOKEN_LIFETIME};
+use larkrein_core::guard::watch::is_local_scrape;
 use larkrein_core::guard::{Manifest, Redactor, Refusal, Status, TraceId};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -70,6 +71,7 @@ pub(super) fn router(gateway: Arc<Gateway>, url: String) -> Router {
         .route("/approvals", get(approvals))
         .route("/approvals/{id}", post(decide))
         .route_layer(middleware::from_fn_with_state(doors.clone(), admit))
+        .route("/metrics", get(metrics))
         .route("/health", get(async || Json("ok")))
         .fallback(async move || unfit(StatusCode::NOT_FOUND, routes))
         .method_not_allowed_fallback(async move || unfit(StatusCode::METHOD_NOT_ALLOWED, routes))
@@ -101,6 +103,24 @@ async fn trace(mut request: Request, next: Next) -> Response {
     response
 }
 
+fn credential(gateway: &Gateway, headers: &HeaderMap) -> Credential {
+    let presented = text_of(headers, "x-api-key").or_else(|| text_of(headers, "authorization"));
+    // Dify can put its prefix before a key more than once.
+    let key = presented.as_deref().and_then(|it| it.rsplit(' ').next()).unwrap_or_default();
+    Credential::new(&gateway.keyring, key)
+}
+
+async fn metrics(State(doors): State<Arc<Doors>>, headers: HeaderMap) -> Handled {
+    let is_proxied = ["forwarded", "x-forwarded-for"].iter().any(|it| headers.contains_key(*it));
+    if is_proxied || !is_local_scrape(&doors.url, &text_of(&headers, "host").unwrap_or_default()) {
+        let (manifest, holder) =
+            doors.gateway.identify(&credential(&doors.gateway, &headers)).await?;
+        manifest.shows_metrics(&holder)?;
+    }
+    let format = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    Ok((format, doors.gateway.metrics().await).into_response())
+}
+
 async fn admit(
     State(doors): State<Arc<Doors>>,
     Extension(trace): Extension<TraceId>,
@@ -108,11 +128,7 @@ async fn admit(
     next: Next,
 ) -> Handled {
     let (mut head, body) = request.into_parts();
-    let presented =
-        text_of(&head.headers, "x-api-key").or_else(|| text_of(&head.headers, "authorization"));
-    // Dify can put its prefix before a key more than once.
-    let key = presented.as_deref().and_then(|it| it.rsplit(' ').next()).unwrap_or_default();
-    let credential = Credential::new(&doors.gateway.keyring, key);
+    let credential = credential(&doors.gateway, &head.headers);
     let (manifest, holder) = doors.gateway.identify(&credential).await?;
     let too_large = || {
         unfit(

@@ -7,3 +7,4 @@ mod guardrails;
 mod mcp;
 mod records;
 mod rig;
+mod watch;

@@ -55,6 +55,7 @@ pub(super) struct Agent {
     pub(super) attributes: serde_json::Map<String, serde_json::Value>,
     /// Refusals over MCP are JSON-RPC errors, for clients that ignore `isError`.
     pub(super) mcp_errors: bool,
+    pub(super) metrics: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -218,6 +219,17 @@ impl Manifest {
     /// Whether `agent` wants refusals over MCP as JSON-RPC errors.
     pub fn wants_mcp_errors(&self, agent: &str) -> bool {
         self.agents.get(agent).is_some_and(|agent| agent.mcp_errors)
+    }
+
+    /// Whether `holder` may read `/metrics`, which names every tool that has been called.
+    ///
+    /// # Errors
+    /// For an agent without `metrics: true`.
+    pub fn shows_metrics(&self, holder: &super::state::Holder) -> Result<(), super::Refusal> {
+        let super::state::Holder::Agent(caller) = holder else { return Ok(()) };
+        let reason = "This agent has no `metrics: true` in the manifest.";
+        let granted = self.agents.get(caller.agent.as_str()).filter(|agent| agent.metrics);
+        granted.map(drop).ok_or_else(|| super::Refusal::new(super::Status::Denied, reason))
     }
 
     /// The approver who has this Feishu `open_id`.

@@ -16,6 +16,7 @@ mod vault;
 pub use approval::{APPROVALS, Approval, Standing};
 pub use identity::{Credential, Holder, KEYS, KeyRecord, TOKEN_LIFETIME};
 pub use pin::Pin;
+pub(super) use quota::DAILY_CAP_REACHED;
 pub use quota::Flood;
 pub use run::{Admission, Job};
 pub use transaction::Transaction;

@@ -13,6 +13,8 @@ use crate::guard::{Permit, Refusal, Status};
 const ASKS: Rate = Rate { calls: 10, per: Duration::from_secs(60) };
 /// So that it cannot fill the disk with refusals either.
 const RECORDED_REFUSALS: Rate = Rate { calls: 600, per: Duration::from_secs(60) };
+/// How the refusal at a daily cap begins, by which alerts know it from other limits.
+pub(in crate::guard) const DAILY_CAP_REACHED: &str = "This agent has used today's";
 const SLICES: u32 = 60;
 pub(super) const QUOTA_KEPT: Duration = Duration::from_secs(25 * 3600);
 
@@ -64,7 +66,7 @@ impl Quota {
 
     pub(super) fn check(&self, now: Timestamp, permit: &Permit) -> Result<(), Refusal> {
         if let Some(cap) = permit.tool.daily_cap.filter(|cap| self.today(permit) >= *cap) {
-            let reason = format!("This agent has used today's {cap} call(s) of this tool.");
+            let reason = format!("{DAILY_CAP_REACHED} {cap} call(s) of this tool.");
             return Err(Refusal::new(Status::Limited, reason));
         }
         let Some(rate) = permit.tool.rate_limit else { return Ok(()) };

@@ -1,5 +1,6 @@
 //! The guard's pure decisions.
 
+mod alerts;
 mod manifest;
 mod masking;
 mod policy;
