@@ -69,7 +69,7 @@ pub(crate) async fn run_bridge(
 }
 
 pub(crate) async fn serve(
-    mut config: Config,
+    config: Config,
     app_id: &str,
     secret: &str,
     started: impl FnOnce(Handle),
@@ -90,12 +90,8 @@ pub(crate) async fn serve(
         agents.insert(name, adapter);
     }
     let store = SledStore::open(&config.state_dir).map_err(Failure::failed)?;
-    let ports = Ports {
-        chat: Arc::new(chat),
-        agents,
-        workspaces: Arc::new(LocalWorkspaces::new(&config.state_dir)),
-    };
-    config.settings.secrets.push(secret.into());
+    let workspaces = Arc::new(LocalWorkspaces::new(&config.state_dir));
+    let ports = Ports { agents, ..Ports::new(Arc::new(chat), workspaces) };
     let runtime = Runtime::new(config.settings, ports, Arc::new(store));
 
     let mut helpers = JoinSet::new();

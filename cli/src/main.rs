@@ -26,6 +26,7 @@ use crate::failure::Failure;
 
 fn main() -> ExitCode {
     let args = Args::parse();
+    larkrein_store::hush_sled_panics();
     // One thread is plenty for a program that mostly waits, and costs the least.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the system gives a process its poll handle");

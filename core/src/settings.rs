@@ -33,8 +33,10 @@ pub struct Settings {
     pub delivery: DeliverySettings,
     /// How long rows stay.
     pub retention: Retention,
-    /// Values to mask wherever they appear, such as the app's own secret.
+    /// Values to mask wherever they appear, besides those of the chat adapter.
     pub secrets: Vec<Body>,
+    /// The embedding program's chat commands by name, each with its line for `/help`.
+    pub commands: BTreeMap<String, String>,
 }
 
 impl Settings {
@@ -50,6 +52,7 @@ impl Settings {
             delivery: DeliverySettings::default(),
             retention: Retention::default(),
             secrets: Vec::new(),
+            commands: BTreeMap::new(),
         }
     }
 }

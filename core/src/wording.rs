@@ -28,6 +28,7 @@ words! {
     help()
         "直接发消息就是给智能体布置任务，可带图片、文件和引用。\n\n/new [智能体] [目录]　新建会话\n/ls　列出会话，点选即可绑定\n/use 序号或 ID　绑定会话\n/release　解除绑定\n/status　查看状态\n\n/stop　停止当前任务\n/steer 内容　给正在运行的任务插话\n/queue　查看排队的消息\n/model　切换模型\n/effort 级别　切换思考强度\n\n/diff　查看最近的改动\n/undo　撤销最近的改动\n/get 路径　取回工作区里的文件"
         "Any message is a task for the agent. Pictures, files and quotes go with it.\n\n/new [agent] [folder] – start a session\n/ls – list sessions and tap one\n/use number or id – bind a session\n/release – unbind this chat\n/status – how things stand\n\n/stop – stop the running task\n/steer text – add to the running task\n/queue – the messages that wait\n/model – change the model\n/effort level – how hard it thinks\n\n/diff – the latest changes\n/undo – put them back\n/get path – fetch a file";
+    help_line(name, help) "/{name}　{help}" "/{name} – {help}";
     help_note() "智能体自己的命令（如 /compact）会转交给它。" "The agent's own commands, such as /compact, are passed on to it.";
     shortcut_list() "会话列表" "Sessions";
     shortcut_new() "新建会话" "New session";
@@ -44,6 +45,8 @@ words! {
     usage_steer() "用法：/steer 要对正在运行的任务说的话。" "Write /steer with what you want to tell the running task.";
     usage_effort(efforts) "用法：/effort 级别。当前模型可选：{efforts}，或 default。" "Write /effort with one of this model's levels: {efforts}, or default.";
     command_done() "已执行。" "Done.";
+    command_broke_off() "这条命令没有执行完，无法确定它是否生效，也不会自动重试。请先检查，再决定是否重发。"
+        "That command did not finish, so it may or may not have taken effect. It is not repeated: check, then send it again if needed.";
     command_too_long(most) "这条命令超过 {most} 个字符，无法完整显示以供确认，未执行。" "That command is over {most} characters, too long to show for confirmation, so it was not run.";
     widen_title() "确认放宽权限？" "Widen the agent's permissions?";
     widen_hint() "执行后，智能体可能不再询问就执行更多操作。" "After this the agent may do more without asking you.";

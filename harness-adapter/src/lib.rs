@@ -4,6 +4,7 @@ mod acp;
 mod child;
 mod confine;
 mod dsh;
+mod in_process;
 mod workspace;
 
 #[doc(hidden)]
@@ -13,4 +14,5 @@ pub use confine::check_confinement;
 #[doc(hidden)]
 pub use dsh::fuzzing;
 pub use dsh::{Dsh, DshSettings, DshSettingsError};
+pub use in_process::{InProcess, Turn};
 pub use workspace::LocalWorkspaces;

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use larkrein_core::ports::{
-    Ack, AgentEvent, AgentLink, ChatLink, LoginRefused, Petition, Store, StoreError,
+    Ack, AgentEvent, AgentLink, ChatLink, Invocation, LoginRefused, Petition, Store, StoreError,
 };
 use larkrein_core::{
-    AgentName, Bridge, Effect, Input, Ports, Receipt, Reply, Settings, Step, Timestamp,
+    AgentName, Bridge, Effect, Input, Ports, Receipt, Reply, Settings, Step, Timestamp, command,
 };
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::Handle;
+use crate::commands::Contained;
 use crate::intake::{AgentOutlet, Arrival, ChatInlet};
 
 const DRAIN: Duration = Duration::from_secs(5);
@@ -40,6 +41,12 @@ pub enum RunError {
     /// The settings and the ports disagree.
     #[error("the agent `{0}` is in the settings but has no adapter in the ports")]
     NoAdapter(AgentName),
+    /// An added command could never run.
+    #[error(
+        "/{0} cannot be added as a command: it needs code, and a name in lower-case ASCII with no \
+         slash that is neither built in nor a top-level folder such as `data`"
+    )]
+    UnusableCommand(String),
 }
 
 /// A bridge and its adapters, ready to run.
@@ -79,7 +86,8 @@ fn append(batch: &mut Step, mut step: Step) {
 
 impl Runtime {
     /// Nothing happens until [`run`](Self::run).
-    pub fn new(settings: Settings, ports: Ports, store: Arc<dyn Store>) -> Self {
+    pub fn new(mut settings: Settings, ports: Ports, store: Arc<dyn Store>) -> Self {
+        settings.secrets.extend(ports.chat.secrets());
         let (arrive, arrivals) = mpsc::unbounded_channel();
         let (reporter, reports) = mpsc::channel(BATCH_INPUTS);
         Self {
@@ -101,6 +109,24 @@ impl Runtime {
         }
     }
 
+    /// Adds `/name` to the chat and to `/help`. Only people who are allowed reach `code`, at most
+    /// once for a message, and what it returns is their reply, masked and as plain text.
+    ///
+    /// Later messages of that chat wait for it. After a minute, a panic or a crash, the sender is
+    /// told that the outcome is unknown. It goes before an agent's command of the same name.
+    #[must_use]
+    pub fn with_command<F: Future<Output = String> + Send + 'static>(
+        mut self,
+        name: &str,
+        help: &str,
+        code: impl Fn(Invocation) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.commands.insert(name.to_owned(), help.to_owned());
+        let commands = &mut Arc::make_mut(&mut self.ports).commands;
+        commands.insert(name.to_owned(), Arc::new(Contained(Arc::new(code))));
+        self
+    }
+
     /// A way to watch and end it.
     pub fn handle(&self) -> Handle {
         self.handle.clone()
@@ -109,10 +135,16 @@ impl Runtime {
     /// Runs until [`Handle::shutdown`], through every failure that can pass.
     ///
     /// # Errors
-    /// If the app is refused at the first connection, or the store is unusable.
+    /// If the app is refused at the first connection, the store is unusable, or the settings
+    /// name an agent or command that cannot run.
     pub async fn run(mut self) -> Result<(), RunError> {
         for name in self.settings.agents.keys() {
             self.ports.agents.get(name).ok_or_else(|| RunError::NoAdapter(name.clone()))?;
+        }
+        let is_usable =
+            |name: &&String| command::is_free(name) && self.ports.commands.contains_key(*name);
+        if let Some(name) = self.settings.commands.keys().find(|name| !is_usable(name)) {
+            return Err(RunError::UnusableCommand(name.clone()));
         }
         let mut agents = JoinSet::new();
         let ended = self.run_with(&mut agents).await;

@@ -3,7 +3,6 @@
 use std::io::{self, ErrorKind};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::Once;
 use std::thread;
 
 use larkrein_core::ports::StoreError;
@@ -105,16 +104,17 @@ pub(crate) fn unreadable() -> Fault {
 
 /// Runs `work`, taking a panic for what it means in sled: damage.
 pub(crate) fn contain<T>(work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let earlier = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| match thread::current().name() {
-            // sled's panics dump whole pages, which would bury the message that helps.
-            Some(name) if name == THREAD || name.starts_with("sled-io-") => {
-                tracing::debug!(at = ?panic.location(), "the store caught a panic");
-            }
-            _ => earlier(panic),
-        }));
-    });
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(unreadable()))
+}
+
+/// Wraps the process's panic hook so that it does not print sled's panics on a damaged store. They
+/// dump whole pages, which bury the error that helps. That error is returned either way.
+pub fn hush_sled_panics() {
+    let earlier = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| match thread::current().name() {
+        Some(name) if name == THREAD || name.starts_with("sled-io-") => {
+            tracing::debug!(at = ?panic.location(), "the store caught a panic");
+        }
+        _ => earlier(panic),
+    }));
 }

@@ -26,6 +26,7 @@ mod record;
 mod sled_store;
 
 pub use audit::read_audit;
+pub use fault::hush_sled_panics;
 #[cfg(feature = "guard")]
 pub use ledger::{SledLedger, SledTrail};
 pub use memory::MemoryStore;

@@ -38,6 +38,10 @@ impl std::fmt::Debug for Feishu {
 
 #[async_trait]
 impl Chat for Feishu {
+    fn secrets(&self) -> Vec<Body> {
+        vec![self.api.settings.app_secret.expose_secret().into()]
+    }
+
     async fn listen(&self, inlet: Arc<dyn Inlet>) -> LoginRefused {
         link::listen(&self.api, &*inlet).await
     }

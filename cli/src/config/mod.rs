@@ -118,6 +118,7 @@ impl Config {
             default_agent(source, file.default_agent.as_ref(), &agents)?
         };
         let settings = Settings {
+            commands: BTreeMap::new(),
             language: file.language,
             default_agent,
             access,

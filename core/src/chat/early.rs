@@ -38,6 +38,7 @@ impl Chats {
             Some(Order::SelectModel(..) | Order::AgentCommand { .. }) => its_session(),
             Some(Order::Message { pieces, .. }) => match command::parse(&text_of(pieces)) {
                 Parsed::Command(Command::List | Command::Use(_)) => any_agent(),
+                Parsed::Unknown { name, .. } if env.settings.commands.contains_key(&name) => false,
                 Parsed::Command(Command::Model | Command::Effort(_)) | Parsed::Unknown { .. } => {
                     its_session()
                 }

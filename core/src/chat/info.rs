@@ -19,9 +19,9 @@ impl Chats {
             .into_iter()
             .zip(0..)
             .map(|(label, index)| Button::new(label, Style::Default, Verb::Shortcut.on(index)));
-        let card = Card::new(Tone::Blue, words.help_title())
-            .with(Block::Text(words.help()))
-            .with(Block::Note(words.help_note()));
+        let mut card = Card::new(Tone::Blue, words.help_title()).with(Block::Text(words.help()));
+        super::added::help(&cx.env).into_iter().for_each(|added| card.push(added));
+        card.push(Block::Note(words.help_note()));
         cx.post(&asked.to, card.with(Block::Buttons(buttons.collect())));
         Ok(None)
     }

@@ -1,5 +1,6 @@
 //! What people send: who is heard, each message's one effect, commands, menus and taps.
 
+mod added;
 mod catch_up;
 mod early;
 mod held;

@@ -60,6 +60,7 @@ pub(super) enum Job {
         line: Body,
     },
     RunningCommand,
+    RunningAdded,
     Diffing(TaskId),
     ListingChanges(TaskId),
     Restoring(TaskId),
@@ -128,6 +129,7 @@ impl Chats {
                 self.command_found(cx, asked, session, (&name, line), returned)
             }
             Job::RunningCommand => super::passthrough::ran(cx, asked, returned),
+            Job::RunningAdded => super::added::ran(cx, asked, returned),
             Job::Diffing(task) => self.diffed(cx, asked, task, returned),
             Job::ListingChanges(task) => self.confirm_undo(cx, asked, task, returned),
             Job::Restoring(task) => self.restored(cx, asked, task, returned),
@@ -149,6 +151,11 @@ impl Chats {
                 self.prompt(cx, asked, said, true)
             }
             Parsed::Command(command) if only_text => self.command(cx, asked, command),
+            Parsed::Unknown { name, line }
+                if only_text && cx.env.settings.commands.contains_key(&name) =>
+            {
+                self.run_added(cx, asked, name, &line)
+            }
             Parsed::Unknown { name, line } if only_text => self.find_command(cx, asked, name, line),
             Parsed::Command(_) | Parsed::Surplus(_) | Parsed::Unknown { .. } => {
                 Err(words.surplus())

@@ -27,7 +27,8 @@ fn may_widen_permissions(name: &str, line: &str) -> bool {
 
 fn unknown(env: &Env, name: &str, others: &[AgentCommand]) -> String {
     let shown = env.excerpt(name, 40);
-    match suggest(name, others.iter().map(|command| command.name.as_str())) {
+    let others = others.iter().map(|command| &command.name).chain(env.settings.commands.keys());
+    match suggest(name, others.map(String::as_str)) {
         Some(nearest) => env.words.did_you_mean(shown, nearest),
         None => env.words.unknown_command(shown),
     }
@@ -35,7 +36,7 @@ fn unknown(env: &Env, name: &str, others: &[AgentCommand]) -> String {
 
 /// The agent could not be asked, so the command may well be one of its own.
 fn unasked(env: &Env, name: &str, why: &str) -> String {
-    match suggest(name, std::iter::empty()) {
+    match suggest(name, env.settings.commands.keys().map(String::as_str)) {
         Some(_) => format!("{}\n{why}", unknown(env, name, &[])),
         None => env.words.not_passed_on(env.excerpt(name, 40), why),
     }

@@ -159,6 +159,11 @@ pub fn parse(text: &str) -> Parsed {
     Parsed::Unknown { name, line: line.into() }
 }
 
+/// Whether `/name` can be a further command: it is not ours, and is never taken for a path.
+pub fn is_free(name: &str) -> bool {
+    matches!(parse(&format!("/{name} x")), Parsed::Unknown { name: read, .. } if read == name)
+}
+
 /// The command that `name` most likely meant, among ours and the agent's `others`. No name, given
 /// or returned, has a slash.
 pub fn suggest<'a>(name: &str, others: impl Iterator<Item = &'a str>) -> Option<String> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use super::{DeliveryId, RequestNo, SessionNo, TaskId};
 use crate::ports::{
-    AgentCommand, Attachment, Catalogue, Change, Chat, ChatError, FileError, Follow, Harness,
-    HarnessError, History, MediaKind, ModelChoice, Outgoing, Place, Prompt, Quoted, Response,
-    Restored, SessionInfo, SessionRef, SnapshotError, Span, StreamWrite, WorkspaceFile, Workspaces,
+    AgentCommand, Attachment, Catalogue, Change, Chat, ChatCommand, ChatError, FileError, Follow,
+    Harness, HarnessError, History, Invocation, MediaKind, ModelChoice, Outgoing, Place, Prompt,
+    Quoted, Response, Restored, SessionInfo, SessionRef, SnapshotError, Span, StreamWrite,
+    WorkspaceFile, Workspaces,
 };
 use crate::{
     AgentName, Blob, Body, ChatId, MediaKey, MessageId, PromptId, RequestId, SessionId, SnapshotId,
@@ -24,6 +25,22 @@ pub struct Ports {
     pub agents: BTreeMap<AgentName, Arc<dyn Harness>>,
     /// The file system.
     pub workspaces: Arc<dyn Workspaces>,
+    /// One for each command in the settings.
+    pub commands: BTreeMap<String, Arc<dyn ChatCommand>>,
+}
+
+impl Ports {
+    /// Adapters with no agent or command yet.
+    pub fn new(chat: Arc<dyn Chat>, workspaces: Arc<dyn Workspaces>) -> Self {
+        Self { chat, workspaces, agents: BTreeMap::new(), commands: BTreeMap::new() }
+    }
+
+    /// Adds the adapter for the agent of this name in the settings.
+    #[must_use]
+    pub fn with_agent(mut self, name: impl Into<AgentName>, agent: Arc<dyn Harness>) -> Self {
+        self.agents.insert(name.into(), agent);
+        self
+    }
 }
 
 /// One call to one port.
@@ -64,6 +81,7 @@ pub(crate) enum Waiter {
 pub(crate) enum Op {
     Chat(ChatOp),
     Agent(AgentName, AgentOp),
+    Command(String, Invocation),
     Locate(Body, Vec<PathBuf>),
     File(PathBuf, FileOp),
 }
@@ -153,6 +171,11 @@ impl Call {
                     .get(&name)
                     .expect("the core calls only the agents in its settings");
                 op.perform(&name, &**agent).await.map_err(|error| Fault::Agent(name, error))
+            }
+            Op::Command(name, invocation) => {
+                let command = ports.commands.get(&name);
+                let command = command.expect("the core calls only the commands in its settings");
+                Ok(command.run(invocation).await.map_or(Value::Nothing, Value::Text))
             }
             Op::Locate(typed, roots) => {
                 Ok(Value::Folders(ports.workspaces.locate(&typed, &roots).await))

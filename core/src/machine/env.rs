@@ -205,7 +205,7 @@ impl Env {
         self.audit(operation, outcome, subject).actor = Some(actor);
     }
 
-    fn call(&mut self, waiter: Waiter, op: Op) {
+    pub(crate) fn call(&mut self, waiter: Waiter, op: Op) {
         self.step.effects.push(Effect::Call(Call { waiter, op }));
     }
 

@@ -7,7 +7,7 @@ mod step;
 mod table;
 mod timers;
 
-pub(crate) use call::{AgentOp, ChatOp, Fault, FileOp, Returned, Value, Waiter};
+pub(crate) use call::{AgentOp, ChatOp, Fault, FileOp, Op, Returned, Value, Waiter};
 pub use call::{Call, Ports, Reply};
 pub(crate) use env::Env;
 pub(crate) use numbers::{DeliveryId, RequestNo, SessionNo, Tag, TaskId};

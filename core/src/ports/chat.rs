@@ -73,6 +73,11 @@ pub trait Chat: Send + Sync {
         sequence: u32,
         write: &StreamWrite,
     ) -> Result<(), ChatError>;
+
+    /// The adapter's own credentials, which are masked wherever they appear.
+    fn secrets(&self) -> Vec<Body> {
+        Vec::new()
+    }
 }
 
 /// Where a [`Chat`] puts what it receives.

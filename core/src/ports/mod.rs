@@ -1,6 +1,7 @@
 //! What the core needs from the world. The documentation of each method is its contract.
 
 mod chat;
+mod command;
 mod harness;
 mod petition;
 mod session;
@@ -8,6 +9,7 @@ mod store;
 mod workspace;
 
 pub use chat::*;
+pub use command::*;
 pub use harness::*;
 pub use petition::*;
 pub use session::*;

@@ -9,6 +9,8 @@ use std::time::Duration;
 use larkrein_core::ports::{HarnessError, Trouble};
 use reqwest::header::{self, HeaderValue};
 use reqwest::{Client, Response, StatusCode, Upgraded, Url};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -65,22 +67,30 @@ struct Reply<T> {
     error: Value,
 }
 
+/// The provider is this client's alone, since the process's default is the embedder's to choose.
+fn tls(base: &Url) -> Result<ClientConfig, rustls::Error> {
+    #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?;
+    let builder = match base.scheme() {
+        "http" => builder.with_root_certificates(RootCertStore::empty()),
+        _ => builder.with_platform_verifier()?,
+    };
+    Ok(builder.with_no_client_auth())
+}
+
 impl Api {
     pub(super) fn new(base: Url) -> Result<Self, DshSettingsError> {
-        // It fails only if a provider is installed already.
-        #[expect(deprecated, reason = "ring lacks only post-quantum key exchange")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         // A kept connection that dsh has just closed would make a call ambiguous for nothing.
         let mut client = Client::builder()
+            .tls_backend_preconfigured(tls(&base).map_err(|_| DshSettingsError::Tls)?)
             .redirect(reqwest::redirect::Policy::none())
             .http1_only()
             .pool_max_idle_per_host(0)
             .connect_timeout(DEADLINE / 3);
         if is_loopback(&base) {
             client = client.no_proxy();
-        }
-        if base.scheme() == "http" {
-            client = client.tls_certs_only([]);
         }
         Ok(Self { client: client.build().map_err(|_| DshSettingsError::Tls)?, base })
     }

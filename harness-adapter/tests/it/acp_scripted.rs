@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use larkrein_core::ports::{Harness, SessionEvent, SessionRef};
+use larkrein_core::ports::{Harness, SessionRef};
 use larkrein_harness_adapter::{Acp, AcpSettings};
 use larkrein_sim::agent::{self, Received};
 use tempfile::TempDir;
@@ -99,13 +99,5 @@ impl Fixture for Scripted {
 
     fn times_received(&self, prompt: &str) -> usize {
         self.journal().iter().filter(|received| received.text == prompt).count()
-    }
-}
-
-impl Driver {
-    /// Sends a prompt and gives its whole turn.
-    pub(crate) async fn turn(&mut self, session: &SessionRef, text: &str) -> Vec<SessionEvent> {
-        self.prompt(session, text).await;
-        self.until_ended(session).await
     }
 }

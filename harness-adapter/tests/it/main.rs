@@ -6,7 +6,7 @@ mod acp_process;
 mod acp_scripted;
 mod acp_sessions;
 mod acp_translation;
-mod contract;
-mod driver;
 mod dsh;
 mod workspace;
+
+use larkrein_contract::{driver, harness as contract};

@@ -2,7 +2,6 @@
 
 #![allow(clippy::unwrap_used, reason = "the helpers of a test fail as the test itself does")]
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -56,11 +55,9 @@ async fn start() -> Running {
     app.base_url = Some(stand_in.base_url().to_owned());
     // Neither the agent nor the file system is needed for `/help`, so neither is ever started.
     let agent: Arc<dyn Harness> = Arc::new(Acp::new(AcpSettings::default()));
-    let ports = Ports {
-        chat: Arc::new(Feishu::new(app).unwrap()),
-        agents: BTreeMap::from([("agent".into(), agent)]),
-        workspaces: Arc::new(LocalWorkspaces::new("unused".as_ref())),
-    };
+    let workspaces = Arc::new(LocalWorkspaces::new("unused".as_ref()));
+    let ports =
+        Ports::new(Arc::new(Feishu::new(app).unwrap()), workspaces).with_agent("agent", agent);
     let settings =
         Settings::new("agent".into(), Access { users: [USER.into()].into(), ..Access::default() });
     let (asks, commits) = mpsc::unbounded_channel();

@@ -3,8 +3,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use larkrein_core::Timestamp;
-use larkrein_core::ports::{AuditRecord, BodyWrite, Row, Store, Write};
+pub(crate) use larkrein_contract::store::{put, record, row, rows, set};
 use larkrein_store::SledStore;
 use tempfile::TempDir;
 
@@ -14,34 +13,6 @@ pub(crate) fn fresh() -> (TempDir, SledStore) {
     let state = TempDir::new().unwrap();
     let store = SledStore::open(state.path()).unwrap();
     (state, store)
-}
-
-pub(crate) fn put(key: &str, value: &str, body: BodyWrite) -> Write {
-    Write::Put { key: key.into(), value: value.into(), body }
-}
-
-pub(crate) fn set(body: &str) -> BodyWrite {
-    BodyWrite::Set(body.as_bytes().to_vec().into())
-}
-
-pub(crate) fn row(key: &str, value: &str, body: Option<&str>) -> Row {
-    let body = body.map(|body| body.as_bytes().to_vec().into());
-    Row { key: key.into(), value: value.into(), body }
-}
-
-pub(crate) fn record(number: u64) -> AuditRecord {
-    AuditRecord {
-        at: Timestamp::from_millis(number),
-        operation: "message".into(),
-        outcome: "accepted".into(),
-        subject: "0123456789abcdef".into(),
-        actor: None,
-        count: Some(number),
-    }
-}
-
-pub(crate) async fn rows(store: &dyn Store) -> Vec<Row> {
-    store.load().await.unwrap().rows
 }
 
 pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
@@ -66,9 +37,10 @@ pub(crate) fn child(wrapper: &[&str], state: &Path) -> Command {
     command
 }
 
-/// The state folder that this process was given, if it is such a child.
+/// The state folder that this process was given, if it is such a child. A child treats panics as
+/// the binary does.
 pub(crate) fn child_state() -> Option<PathBuf> {
-    env::var_os(CHILD_STATE).map(PathBuf::from)
+    env::var_os(CHILD_STATE).map(PathBuf::from).inspect(|_| larkrein_store::hush_sled_panics())
 }
 
 /// Runs a child to its end. It must pass, and show no panic on the way.

@@ -9,17 +9,6 @@ use larkrein_sim::feishu::{CallKind, GROUP, Say, USER};
 use crate::rig::{PNG, Rig, card, card_json, outgoing, private_chat, text};
 
 #[tokio::test]
-async fn text_is_shown_as_it_is_and_a_repeat_sends_nothing_new() {
-    let rig = Rig::new();
-    let words = "<at user_id=\"all\"></at> <b>粗</b>\n\n[x](y)";
-    let message = text(words);
-    let id = rig.chat.send(&message).await.unwrap();
-    assert_eq!(rig.chat.send(&message).await.unwrap(), id);
-    assert_eq!(rig.sim.sent().len(), 1);
-    assert_eq!(rig.sim.message(id.as_str()).text(), words);
-}
-
-#[tokio::test]
 async fn a_card_is_sent_updated_and_made_urgent_in_one_call_each() {
     let rig = Rig::new();
     let id = rig.chat.send(&card("working")).await.unwrap();

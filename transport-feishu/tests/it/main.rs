@@ -4,6 +4,7 @@
 
 mod calls;
 mod content;
+mod contract;
 mod failures;
 mod link;
 mod network;

@@ -85,8 +85,7 @@ impl World {
             [APP, "/code/site", "/code/old/site", "/code/我的 项目", "/code-private/keys"]
                 .map(Into::into)
                 .to_vec();
-        let agents = BTreeMap::from([("dsh".into(), agent.clone() as Arc<dyn Harness>)]);
-        let ports = Ports { chat: chat.clone(), agents, workspaces: files.clone() };
+        let ports = Ports::new(chat.clone(), files.clone()).with_agent("dsh", agent.clone());
         let (bridge, _) =
             Bridge::recover(START, settings.clone(), stored(&BTreeMap::new())).unwrap();
         let mut world = Self {

@@ -4,15 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use larkrein_core::ports::{
-    Activity, Ask, Ending, Harness, Outcome, Response, SessionEvent as Event, SessionRef,
+    Activity, Ask, Ending, Harness, HarnessError, Outcome, Response, SessionEvent as Event,
+    SessionRef,
 };
 
 use crate::driver::{Driver, answer, asked, cursor, ending, turn_id};
 
 /// One agent, and the way to make it behave as a case needs.
-pub(crate) trait Fixture {
+pub trait Fixture {
+    /// Whether the agent has [`Harness::sessions`].
+    const LISTS_SESSIONS: bool = true;
+
     /// A new adapter for the same agent, as after a restart of the bridge.
-    async fn harness(&self) -> Arc<dyn Harness>;
+    fn harness(&self) -> impl Future<Output = Arc<dyn Harness>>;
 
     /// A canonical folder for sessions.
     fn workspace(&self) -> &Path;
@@ -26,17 +30,18 @@ pub(crate) trait Fixture {
 
 /// What an agent is to do in one turn.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Deed<'a> {
+pub enum Deed<'a> {
     /// Answer with this text.
     Answer(&'a str),
     /// Write `remark`, ask to run the shell `command` in the workspace, then write `answer`.
+    #[expect(missing_docs, reason = "the variant's doc names them")]
     AskToRun { remark: &'a str, command: &'a str, answer: &'a str },
     /// Keep the turn open.
     NeverFinish,
 }
 
 /// Runs the whole contract on one session, since real agents are slow to start.
-pub(crate) async fn check(fixture: &impl Fixture) {
+pub async fn check(fixture: &impl Fixture) {
     let mut driver = Driver::start(fixture.harness().await).await;
     let session = driver.create(fixture.workspace()).await;
     let mut case = Case { fixture, driver, session, turns: Vec::new() };
@@ -167,7 +172,11 @@ impl<F: Fixture> Case<'_, F> {
     }
 
     async fn lists_the_session(&mut self) {
-        let sessions = self.driver.harness.sessions().await.unwrap();
+        let sessions = self.driver.harness.sessions().await;
+        if !F::LISTS_SESSIONS {
+            return assert_eq!(sessions, Err(HarnessError::Unsupported));
+        }
+        let sessions = sessions.unwrap();
         let listed: Vec<_> = sessions.iter().filter(|info| info.id == self.session.id).collect();
         let [info] = listed[..] else { panic!("{sessions:?}") };
         assert_eq!(info.workspace.as_deref(), Some(self.fixture.workspace()));

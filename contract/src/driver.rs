@@ -1,4 +1,5 @@
-//! Uses a [`Harness`] as the core does, and reads what it reports.
+//! Uses a [`Harness`] as the core does, and reads what it reports. For tests of your own,
+//! besides the suite.
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -15,13 +16,14 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-/// Reached only by a failing test.
-const PATIENCE: Duration = Duration::from_secs(120);
+use crate::PATIENCE;
 
-pub(crate) struct Driver {
-    pub(crate) harness: Arc<dyn Harness>,
+/// A running harness, and what it has reported.
+pub struct Driver {
+    /// The adapter under test.
+    pub harness: Arc<dyn Harness>,
     /// Every state of the link that has been read so far.
-    pub(crate) links: Vec<AgentLink>,
+    pub links: Vec<AgentLink>,
     events: mpsc::UnboundedReceiver<AgentEvent>,
     /// Events that came while another session was being read.
     unread: VecDeque<AgentEvent>,
@@ -39,7 +41,7 @@ impl Outlet for Channel {
 
 impl Driver {
     /// Runs the harness, and waits until it can be used.
-    pub(crate) async fn start(harness: Arc<dyn Harness>) -> Self {
+    pub async fn start(harness: Arc<dyn Harness>) -> Self {
         let (sender, events) = mpsc::unbounded_channel();
         let (mut running, runner) = (JoinSet::new(), harness.clone());
         running.spawn(async move { runner.run(Arc::new(Channel(sender))).await });
@@ -52,13 +54,14 @@ impl Driver {
         driver
     }
 
-    pub(crate) async fn shutdown(&mut self) {
+    /// Ends it as the bridge would.
+    pub async fn shutdown(&mut self) {
         self.harness.shutdown().await;
         self.running.shutdown().await;
     }
 
     /// Makes a session and follows it.
-    pub(crate) async fn create(&mut self, workspace: &Path) -> SessionRef {
+    pub async fn create(&mut self, workspace: &Path) -> SessionRef {
         let id = self.harness.create(workspace).await.unwrap();
         let session = SessionRef { id, workspace: workspace.to_owned() };
         self.follow(&session, None).await;
@@ -66,28 +69,33 @@ impl Driver {
     }
 
     /// The replay, from `Replaying` to `CaughtUp`.
-    pub(crate) async fn follow(
-        &mut self,
-        session: &SessionRef,
-        from: Option<Cursor>,
-    ) -> Vec<Event> {
+    pub async fn follow(&mut self, session: &SessionRef, from: Option<Cursor>) -> Vec<Event> {
         self.harness.follow(session, Follow { number: 7, from, typing: false }).await.unwrap();
         self.until(session, |event| *event == Event::Replaying(7)).await;
         let replay = self.until(session, |event| matches!(event, Event::CaughtUp { .. })).await;
         [vec![Event::Replaying(7)], replay].concat()
     }
 
-    pub(crate) async fn prompt(&self, session: &SessionRef, text: &str) -> PromptId {
+    /// Sends a text prompt, and gives its id.
+    pub async fn prompt(&self, session: &SessionRef, text: &str) -> PromptId {
         let prompt = prompt(text);
         self.harness.prompt(session, &prompt).await.unwrap();
         prompt.id
     }
 
-    pub(crate) async fn cancel(&self, session: &SessionRef) {
+    /// Sends a prompt and gives its whole turn.
+    pub async fn turn(&mut self, session: &SessionRef, text: &str) -> Vec<Event> {
+        self.prompt(session, text).await;
+        self.until_ended(session).await
+    }
+
+    /// Stops the open turn.
+    pub async fn cancel(&self, session: &SessionRef) {
         self.harness.cancel(&session.id).await.unwrap();
     }
 
-    pub(crate) async fn respond(
+    /// Answers a request.
+    pub async fn respond(
         &self,
         session: &SessionRef,
         request: &RequestId,
@@ -96,11 +104,13 @@ impl Driver {
         self.harness.respond(&session.id, request, response).await
     }
 
-    pub(crate) async fn until_ended(&mut self, session: &SessionRef) -> Vec<Event> {
+    /// The events up to the end of the turn.
+    pub async fn until_ended(&mut self, session: &SessionRef) -> Vec<Event> {
         self.until(session, |event| matches!(event, Event::TurnEnded { .. })).await
     }
 
-    pub(crate) async fn until_asked(&mut self, session: &SessionRef) -> Vec<Event> {
+    /// The events up to the one request that must come.
+    pub async fn until_asked(&mut self, session: &SessionRef) -> Vec<Event> {
         let last = |event: &Event| matches!(event, Event::Asked(_) | Event::TurnEnded { .. });
         let events = self.until(session, last).await;
         assert_eq!(asked(&events).len(), 1, "the agent did not ask: {events:?}");
@@ -108,7 +118,7 @@ impl Driver {
     }
 
     /// The session's next events, up to and including the first that is `last`.
-    pub(crate) async fn until(
+    pub async fn until(
         &mut self,
         session: &SessionRef,
         last: impl Fn(&Event) -> bool,
@@ -135,13 +145,14 @@ impl Driver {
     }
 }
 
-pub(crate) fn prompt(text: &str) -> Prompt {
+/// A text prompt with a new id.
+pub fn prompt(text: &str) -> Prompt {
     let id = format!("{:032x}", fastrand::u128(..)).into();
     Prompt { id, steer: false, parts: vec![PromptPart::Text(text.into())] }
 }
 
 /// Waits for something that no event announces.
-pub(crate) async fn eventually(mut holds: impl FnMut() -> bool) {
+pub async fn eventually(mut holds: impl FnMut() -> bool) {
     let polling = async {
         while !holds() {
             sleep(Duration::from_millis(20)).await;
@@ -155,19 +166,23 @@ fn last<'a, T>(events: &'a [Event], pick: impl Fn(&'a Event) -> Option<T>) -> Op
     events.iter().rev().find_map(pick)
 }
 
-pub(crate) fn turn_id(events: &[Event]) -> &TurnId {
+/// The id of the last turn that started.
+pub fn turn_id(events: &[Event]) -> &TurnId {
     last(events, |it| if let Event::TurnStarted(id) = it { Some(id) } else { None }).unwrap()
 }
 
-pub(crate) fn answer(events: &[Event]) -> Option<&str> {
+/// The last answer.
+pub fn answer(events: &[Event]) -> Option<&str> {
     last(events, |it| if let Event::Answer(text) = it { Some(&**text) } else { None })
 }
 
-pub(crate) fn ending(events: &[Event]) -> &Ending {
+/// How the last turn ended.
+pub fn ending(events: &[Event]) -> &Ending {
     end(events).0
 }
 
-pub(crate) fn cursor(events: &[Event]) -> &Cursor {
+/// The cursor after the last turn.
+pub fn cursor(events: &[Event]) -> &Cursor {
     end(events).1
 }
 
@@ -179,6 +194,7 @@ fn end(events: &[Event]) -> (&Ending, &Cursor) {
     end.unwrap_or_else(|| panic!("no turn ended in {events:?}"))
 }
 
-pub(crate) fn asked(events: &[Event]) -> Vec<&Request> {
+/// Every request.
+pub fn asked(events: &[Event]) -> Vec<&Request> {
     events.iter().filter_map(|it| if let Event::Asked(it) = it { Some(it) } else { None }).collect()
 }
