@@ -32,5 +32,5 @@ pub use settings::{
     Access, CardSettings, DeliverySettings, Language, ProgressDetail, Retention, Settings,
     any_case, duration,
 };
-pub use text::{Blob, Body};
+pub use text::{Blob, Body, visible};
 pub use time::Timestamp;

@@ -43,6 +43,21 @@ impl fmt::Debug for Body {
     }
 }
 
+/// Spells out characters that could hide or reorder part of a command.
+pub fn visible(text: &str) -> String {
+    let hidden = |c: char| match c {
+        '\n' | '\t' => false,
+        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' => true,
+        '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' => true,
+        '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{e0000}'..='\u{e0fff}' => true,
+        _ => c.is_control(),
+    };
+    let mut shown = String::with_capacity(text.len());
+    text.chars()
+        .for_each(|c| if hidden(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) });
+    shown
+}
+
 /// The bytes of a picture, a file or a stored body. Cloning does not copy them.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Blob(Arc<Vec<u8>>);

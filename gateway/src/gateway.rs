@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
-use larkrein_core::Timestamp;
 use larkrein_core::guard::state::{Credential, Flood, Holder, Transaction, VAULT, Vault};
 use larkrein_core::guard::watch::Alarm;
 use larkrein_core::guard::{
     Breaker, Entry, Keyring, Ledger, LedgerError, Manifest, Refusal, Status,
 };
+use larkrein_core::{Language, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
 use crate::functions::Functions;
@@ -35,6 +35,8 @@ pub struct Settings {
     pub approvals_expire: Duration,
     /// How long audit records are kept.
     pub audit_keep: Duration,
+    /// The language that people are addressed in.
+    pub language: Language,
 }
 
 impl Settings {
@@ -46,6 +48,7 @@ impl Settings {
             approval_hold: Duration::from_secs(45),
             approvals_expire: Duration::from_mins(30),
             audit_keep: Duration::from_hours(180 * 24),
+            language: Language::default(),
         }
     }
 }

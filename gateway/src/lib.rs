@@ -5,6 +5,7 @@
 //! handler.
 
 mod admin;
+mod console;
 mod doors;
 mod functions;
 mod gateway;

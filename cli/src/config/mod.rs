@@ -84,8 +84,10 @@ impl Config {
         let state_dir = state_dir.or_else(default_state).ok_or_else(|| no_home("state_dir"))?;
         let access = access(source, &file.access)?;
         #[cfg(feature = "gateway")]
-        let gateway =
-            file.gateway.map(|section| section.resolve(source, &state_dir)).transpose()?;
+        let gateway = file
+            .gateway
+            .map(|section| section.resolve(source, &state_dir, file.language))
+            .transpose()?;
         let own = confine::Own { state_dir: &state_dir, files: Vec::new(), gate: None };
         #[cfg(feature = "gateway")]
         let own = gateway.iter().fold(own, |own, guard| confine::Own {

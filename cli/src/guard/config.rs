@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use larkrein_core::duration;
 use larkrein_core::guard::{Keyring, Manifest, Trail};
+use larkrein_core::{Language, duration};
 use larkrein_gateway::{Settings, master_key, read_manifest};
 use larkrein_store::SledTrail;
 use serde::de::Error;
@@ -86,7 +86,12 @@ pub(crate) struct Guard {
 }
 
 impl Section {
-    pub(crate) fn resolve(self, source: &Source, state_dir: &Path) -> Result<Guard, Failure> {
+    pub(crate) fn resolve(
+        self,
+        source: &Source,
+        state_dir: &Path,
+        language: Language,
+    ) -> Result<Guard, Failure> {
         let tls = match (&self.tls_certificate, &self.tls_key) {
             (Some(certificate), Some(key)) => {
                 Some((source.path_of(certificate)?, source.path_of(key)?))
@@ -109,6 +114,7 @@ impl Section {
             approval_hold: self.approval_hold,
             approvals_expire: self.approvals_expire,
             audit_keep: self.audit_keep,
+            language,
         };
         let master_key_file =
             self.master_key_file.map(|typed| source.path_of(&typed)).transpose()?;

@@ -6,6 +6,7 @@ use crate::machine::{Env, RequestNo};
 use crate::markdown::{encoded_len, split_plain};
 use crate::ports::{Ask, Outcome};
 use crate::render::{Block, Button, Card, Style, TEXT_BUDGET_BYTES, Tone, Verb};
+use crate::text::visible;
 
 /// What the text of a card's requests may take of it; their buttons take the rest.
 const CARD_BUDGET_BYTES: usize = 15_000;
@@ -19,18 +20,6 @@ pub(super) type Entry<'a> = (RequestNo, &'a Pending, &'a Wording);
 fn readable(env: &Env, reason: &str, action: &str) -> (String, String) {
     let action = if env.settings.cards.show_commands { action } else { "" };
     (visible(&env.mask(reason)), visible(&env.mask(action)))
-}
-
-/// Spells out characters that could hide or reorder part of a command.
-fn visible(text: &str) -> String {
-    let hidden = |c: char| {
-        (c.is_control() && !matches!(c, '\n' | '\t'))
-            || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
-    };
-    let mut shown = String::with_capacity(text.len());
-    text.chars()
-        .for_each(|c| if hidden(c) { shown.extend(c.escape_unicode()) } else { shown.push(c) });
-    shown
 }
 
 /// Sends ahead of the card whatever is too long to be on it.

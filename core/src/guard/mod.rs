@@ -20,6 +20,7 @@ mod stats;
 mod trace;
 mod trail;
 mod trial;
+pub mod view;
 pub mod watch;
 
 pub use answer::{Answer, Output, Refusal, Status};

@@ -64,9 +64,9 @@ pub struct Need {
 }
 
 /// A rule that grants a tool to an agent, and the conditions on it.
-struct Grant<'a> {
-    rule: String,
-    conditions: Vec<&'a Condition>,
+pub(super) struct Grant<'a> {
+    pub(super) rule: String,
+    pub(super) conditions: Vec<&'a Condition>,
 }
 
 impl Manifest {
@@ -193,13 +193,18 @@ impl Manifest {
 
     /// Whether some call of `tool` by `caller` could pass, so that it belongs in their list.
     pub fn offers(&self, caller: &Caller, tool: &Tool) -> bool {
-        let Ok((_, grants)) = self.grants(caller, &tool.name) else { return false };
+        !self.possible_grants(caller, tool).is_empty()
+    }
+
+    /// The grants whose conditions some call could meet.
+    pub(super) fn possible_grants(&self, caller: &Caller, tool: &Tool) -> Vec<Grant<'_>> {
+        let Ok((_, grants)) = self.grants(caller, &tool.name) else { return Vec::new() };
         let (who, what) = self.parties(&caller.agent, tool);
         let facts =
             [("agent", &who), ("tool", &what), ("args", &Value::Null), ("time", &Value::Null)];
         let may_hold =
             |condition: &&Condition| condition.varies() || condition.holds(&facts) == Some(true);
-        grants.iter().any(|grant| grant.conditions.iter().all(may_hold))
+        grants.into_iter().filter(|grant| grant.conditions.iter().all(may_hold)).collect()
     }
 
     /// The values of `agent` and `tool` in conditions.

@@ -22,7 +22,7 @@ use crate::gateway::{Gateway, crypto};
 /// Further connections are closed at once.
 const MOST_CONNECTIONS: usize = 512;
 /// For a handshake, for a request's head, and for its body.
-pub(super) const SEND_WITHIN: Duration = Duration::from_secs(10);
+pub(crate) const SEND_WITHIN: Duration = Duration::from_secs(10);
 const HEAD_LIMIT_BYTES: usize = 32 << 10;
 /// A connection takes no new request after this long, and is cut after as long again. So a caller
 /// that never reads its answer does not keep its place.
@@ -75,7 +75,8 @@ impl Listener {
 
     /// Serves `gateway` until `stop` resolves, and then closes it.
     pub async fn serve(self, gateway: Arc<Gateway>, stop: impl Future<Output = ()>) {
-        let router = rest::router(gateway.clone(), self.url);
+        let console = crate::console::router(gateway.clone(), self.tls.is_some());
+        let router = rest::router(gateway.clone(), self.url).merge(console);
         let (mut connections, mut stop) = (JoinSet::new(), std::pin::pin!(stop));
         loop {
             let accepted = tokio::select! {

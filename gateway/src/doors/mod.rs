@@ -6,5 +6,6 @@ mod mcp_http;
 mod rest;
 
 pub use listener::Listener;
+pub(crate) use listener::SEND_WITHIN;
 
 const BODY_LIMIT_BYTES: usize = 1 << 20;

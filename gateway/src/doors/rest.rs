@@ -62,7 +62,7 @@ fn unfit(code: StatusCode, reason: impl Into<String>) -> Refused {
 
 pub(super) fn router(gateway: Arc<Gateway>, url: String) -> Router {
     let doors = Arc::new(Doors { mcp: McpDoor::new(gateway.clone()), gateway, url });
-    let routes = "The routes are POST /tools/NAME, GET /openapi.json, /mcp, POST /tokens, GET /approvals and POST /approvals/ID.";
+    let routes = "The routes are POST /tools/NAME, GET /openapi.json, /mcp, POST /tokens, GET /approvals, POST /approvals/ID and, for a browser, /console.";
     Router::new()
         .route("/tools/{name}", post(call_tool))
         .route("/openapi.json", get(openapi))

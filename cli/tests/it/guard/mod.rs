@@ -1,6 +1,7 @@
 //! The guard, through the real binary, in front of upstreams that the tests start.
 
 mod approvals;
+mod console;
 mod doors;
 mod example;
 mod guardrails;

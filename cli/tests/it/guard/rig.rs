@@ -99,17 +99,17 @@ impl Reply {
     }
 }
 
-#[expect(deprecated, reason = "the product uses ring too")]
 pub(super) fn client(roots: rustls::RootCertStore) -> reqwest::Client {
+    client_builder(roots).build().unwrap()
+}
+
+#[expect(deprecated, reason = "the product uses ring too")]
+pub(super) fn client_builder(roots: rustls::RootCertStore) -> reqwest::ClientBuilder {
     let tls = rustls::ClientConfig::builder_with_provider(
         rustls::crypto::ring::default_provider().into(),
     );
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
-    reqwest::Client::builder()
-        .tls_backend_preconfigured(tls.with_no_client_auth())
-        .no_proxy()
-        .build()
-        .unwrap()
+    reqwest::Client::builder().tls_backend_preconfigured(tls.with_no_client_auth()).no_proxy()
 }
 
 pub(super) struct Guard {

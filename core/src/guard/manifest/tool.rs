@@ -180,7 +180,8 @@ impl Tool {
         self.rollback.is_some()
     }
 
-    pub(crate) fn is_enabled(&self) -> bool {
+    /// Whether it is switched on, which a dangerous one is not by default.
+    pub fn is_enabled(&self) -> bool {
         self.enabled.unwrap_or(self.side_effect != SideEffect::Dangerous)
     }
 

@@ -158,7 +158,7 @@ impl TryFrom<String> for Rate {
 /// A distance from UTC. The default is China's.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Offset(jiff::tz::Offset);
+pub(crate) struct Offset(pub(crate) jiff::tz::Offset);
 
 impl Default for Offset {
     fn default() -> Self {

@@ -6,6 +6,7 @@ mod masking;
 mod policy;
 mod stats;
 mod time;
+mod view;
 
 use larkrein_core::guard::Manifest;
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use larkrein_core::Timestamp;
-use larkrein_core::guard::state::{Admission, Credential, Flood, Job, Transaction, Vault};
+use larkrein_core::guard::state::{
+    Admission, Credential, Flood, Job, SESSION_LIFETIME, Session, Transaction, Vault,
+};
 use larkrein_core::guard::{
     Breaker, Call, Caller, Edit, Keyring, Manifest, Redactor, Status, TraceId, Versioned,
 };
@@ -145,4 +147,20 @@ fn a_flood_of_refusals_is_counted_instead_of_recorded() {
     let mut flood = Flood::default();
     assert_eq!((0..700).filter_map(|_| flood.admit(at(1))).count(), 600);
     assert_eq!(flood.admit(at(61)), Some(100));
+}
+
+#[test]
+fn a_session_lasts_twelve_hours_and_a_key_has_sixteen() {
+    let manifest = manifest("approvers: { ann: {} }", "side_effect: readonly");
+    let mut world = World { manifest, records: BTreeMap::new() };
+    let key = world.apply(0, |it, manifest| it.new_key(manifest, "ann", [1; 32])).unwrap();
+    let session = |number| Session::new(Credential::new(&keyring(), &key), [number; 16]);
+    for number in 0..17 {
+        world.apply(number.into(), |it, manifest| it.sign_in(manifest, &session(number))).unwrap();
+    }
+    let end = SESSION_LIFETIME.as_secs() + 1;
+    let is_open = [(0, 17), (1, end - 1), (1, end), (2, end)].map(|(number, seconds)| {
+        world.apply(seconds, |it, manifest| it.signed_in(manifest, &session(number))).is_some()
+    });
+    assert_eq!(is_open, [false, true, false, true]);
 }
