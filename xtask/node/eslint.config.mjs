@@ -4,14 +4,36 @@ import { createRequire } from "node:module";
 // The packages are installed among the peers, and only `require` looks in NODE_PATH.
 const require = createRequire(import.meta.url);
 const { configs } = require("@eslint/js");
+const { default: css } = require("@eslint/css");
 const globals = require("globals");
 
-const PAGE = "sim/src/page/assets/*.js";
+const SCRIPTS = ["**/*.{js,cjs,mjs}"];
+const PAGES = ["**/assets/*.js"];
 
 export default [
   { ignores: ["**/target/", ".*/"] },
-  configs.recommended,
   {
+    files: ["**/*.css"],
+    plugins: { css },
+    language: "css/css",
+    rules: {
+      ...css.configs.recommended.rules,
+      // A page's sheets share the variables that one of them declares.
+      "css/no-invalid-properties": ["error", { allowUnknownVariables: true }],
+      // Where these are missing, a control only looks plainer.
+      "css/use-baseline": [
+        "error",
+        {
+          available: "newly",
+          allowProperties: ["accent-color", "field-sizing", "resize"],
+          allowSelectors: ["marker"],
+        },
+      ],
+    },
+  },
+  { files: SCRIPTS, ...configs.recommended },
+  {
+    files: SCRIPTS,
     rules: {
       eqeqeq: "error",
       "no-eval": "error",
@@ -26,7 +48,11 @@ export default [
       ],
     },
   },
-  { files: [PAGE], languageOptions: { globals: globals.browser } },
+  { files: PAGES, languageOptions: { globals: globals.browser } },
   // Browser tests also hold functions that run in the page.
-  { ignores: [PAGE], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
+  {
+    files: SCRIPTS,
+    ignores: PAGES,
+    languageOptions: { globals: { ...globals.browser, ...globals.node } },
+  },
 ];

@@ -1,4 +1,4 @@
-//! Lints and type-checks every script in the repository, by the settings in `xtask/node`.
+//! Lints every script and stylesheet, and type-checks the scripts, by the settings in `xtask/node`.
 
 use crate::peers;
 use crate::shell::{Result, command, run};
