@@ -98,7 +98,7 @@ async fn only_an_approver_signs_in_and_only_while_they_are_one() {
         assert!(page.contains(complaint) && !page.contains(key), "{page}");
     }
     for (next, location) in
-        [("audit%3Fq%3Da", "audit?q=a"), ("//a.test", "./"), ("audit?%0A", "./")]
+        [("audit%3Fq%3Da", "audit?q=a"), ("//a.test", "./"), ("audit?%0Aa", "./")]
     {
         assert_eq!(sign_in(&guard, &guard.keys["ann"], next).await.headers()["location"], location);
     }

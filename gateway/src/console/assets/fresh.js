@@ -2,6 +2,8 @@
 // Keeps the approvals on a page up to date. Nothing that is shown ever moves: a new approval goes
 // below the others, and one that has ended keeps its place and its height.
 
+export {};
+
 const PAUSE_MS = 3000;
 const MOST_CARDS = 200;
 
