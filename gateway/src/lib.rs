@@ -6,6 +6,7 @@
 
 mod admin;
 mod console;
+mod disk;
 mod doors;
 mod functions;
 mod gateway;
@@ -18,6 +19,7 @@ mod upstream;
 mod watch;
 
 pub use admin::{Order, RollbackStep};
+pub use disk::LocalDisk;
 pub use doors::Listener;
 pub use functions::{FunctionCall, Request};
 pub use gateway::{Gateway, Settings};

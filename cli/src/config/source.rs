@@ -10,7 +10,7 @@ use crate::failure::Failure;
 
 pub(crate) struct Source {
     /// Absolute.
-    pub(super) path: PathBuf,
+    pub(crate) path: PathBuf,
     pub(super) text: String,
 }
 

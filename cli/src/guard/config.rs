@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use larkrein_core::guard::{Keyring, Manifest, Trail};
+use larkrein_core::guard::{Keyring, Manifest, Places, Trail};
 use larkrein_core::{Language, duration};
 use larkrein_gateway::{Settings, master_key, read_manifest};
 use larkrein_store::SledTrail;
@@ -82,6 +82,8 @@ pub(crate) struct Guard {
     pub(super) outlets: Planned,
     /// Holds its ledger, audit trail and socket.
     pub(super) folder: PathBuf,
+    /// The configuration and the state folder.
+    own: [PathBuf; 2],
     master_key_file: Option<PathBuf>,
 }
 
@@ -124,6 +126,7 @@ impl Section {
             tls,
             outlets: Planned::new(source, self.alerts, self.otlp)?,
             folder: state_dir.join("guard"),
+            own: [super::places::configuration(&source.path).to_owned(), state_dir.to_owned()],
             master_key_file,
         })
     }
@@ -150,6 +153,11 @@ impl Guard {
     /// It can be read whether or not the daemon runs.
     pub(super) fn trail(&self) -> Result<Arc<dyn Trail>, Failure> {
         Ok(Arc::new(SledTrail::new(&self.folder)))
+    }
+
+    /// What the rules keep coding agents off, with no workspaces.
+    pub(super) fn places(&self) -> Places {
+        super::places::places([&self.own[..], &self.files()].concat())
     }
 
     /// A key is made only for a ledger that is yet to be, since no new one could open an old ledger.

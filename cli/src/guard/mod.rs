@@ -5,7 +5,9 @@ mod commands;
 mod config;
 mod host;
 mod outlets;
+mod places;
 mod policy;
+mod rules;
 mod socket;
 mod stdio;
 

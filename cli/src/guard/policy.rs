@@ -28,7 +28,10 @@ pub(crate) enum Command {
     /// Say whether a call would pass, and by which rule; nothing is run
     Explain {
         agent: String,
-        tool: String,
+        #[arg(required_unless_present = "deed")]
+        tool: Option<String>,
+        #[command(flatten)]
+        deed: super::rules::Deed,
         /// One JSON object
         #[arg(default_value = "{}", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
         arguments: Value,
@@ -64,7 +67,12 @@ impl Command {
         };
         match self {
             Self::Check { manifest, format } => check(&read(manifest)?, format),
-            Self::Explain { agent, tool, arguments, at, manifest, format } => {
+            Self::Explain { agent, tool: None, deed, manifest, format, .. } => {
+                let places =
+                    guard().map_or_else(|_| super::places::places(Vec::new()), |it| it.places());
+                deed.explain(&agent, &read(manifest)?, &places, format)
+            }
+            Self::Explain { agent, tool: Some(tool), arguments, at, manifest, format, .. } => {
                 let now = at.map(|at| {
                     Timestamp::from_millis(at.as_millisecond().try_into().unwrap_or_default())
                 });

@@ -8,4 +8,5 @@ mod guardrails;
 mod mcp;
 mod records;
 mod rig;
+mod rules;
 mod watch;

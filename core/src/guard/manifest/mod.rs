@@ -41,7 +41,9 @@ pub struct Manifest {
     /// Where days begin, for daily caps and conditions.
     #[serde(default)]
     pub(super) utc_offset: Offset,
-    #[serde(rename = "tools")]
+    #[serde(default)]
+    pub(super) coding: super::coding::Section,
+    #[serde(default, rename = "tools")]
     listed: Vec<Tool>,
     #[serde(skip)]
     pub(super) tools: BTreeMap<String, Arc<Tool>>,
@@ -144,7 +146,7 @@ pub(super) fn read_yaml<T: DeserializeOwned>(text: &str) -> Result<T, ManifestEr
 }
 
 /// A `when:` or `pattern:` whose value was lost must not read as no rule at all.
-fn refuse_blanks(name: &Name, entry: &serde_json::Value) -> Result<(), ManifestError> {
+pub(super) fn refuse_blanks(name: &Name, entry: &serde_json::Value) -> Result<(), ManifestError> {
     let blank = entry.as_object().into_iter().flatten().find(|(_, value)| value.is_null());
     blank.map_or(Ok(()), |(key, _)| {
         Err(name.fault(format!("has an empty `{key}`; fill it in or remove it")))
@@ -159,6 +161,10 @@ impl Manifest {
     pub fn parse(text: &str) -> Result<Self, ManifestError> {
         let mut manifest: Self = read_yaml(text)?;
         let mut plain: serde_json::Value = read_yaml(text)?;
+        if plain.get("tools").or(plain.get("coding")).is_none() {
+            let message = "a manifest needs `tools:` or `coding:`".to_owned();
+            return Err(ManifestError { line: 1, message });
+        }
         plain.sort_all_objects();
         for (index, mut tool) in std::mem::take(&mut manifest.listed).into_iter().enumerate() {
             refuse_blanks(&tool.name, &plain["tools"][index])?;
@@ -185,6 +191,7 @@ impl Manifest {
             manifest.agents.entry(name.clone()).or_default();
         }
         manifest.check()?;
+        manifest.coding.check(&plain["coding"], manifest.approvers.keys().map(|name| &**name))?;
         Ok(manifest)
     }
 

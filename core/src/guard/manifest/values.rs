@@ -36,11 +36,11 @@ impl From<Spanned<String>> for Name {
 }
 
 impl Name {
-    pub(super) fn fault(&self, what: impl fmt::Display) -> ManifestError {
+    pub(crate) fn fault(&self, what: impl fmt::Display) -> ManifestError {
         ManifestError { line: self.line, message: format!("`{}` {what}", self.text.escape_debug()) }
     }
 
-    pub(super) fn check(&self) -> Result<(), ManifestError> {
+    pub(crate) fn check(&self) -> Result<(), ManifestError> {
         match &*self.text {
             text if is_name(text) => Ok(()),
             EVERY_AGENT => Err(self.fault("stands for every agent only in `allowed_agents`")),
@@ -49,7 +49,7 @@ impl Name {
     }
 
     /// Fails unless it is one of `known`, which are things of this `kind`.
-    pub(super) fn among<'a>(
+    pub(crate) fn among<'a>(
         &self,
         kind: &str,
         known: impl Iterator<Item = &'a str> + Clone,

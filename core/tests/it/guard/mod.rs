@@ -1,6 +1,7 @@
 //! The guard's pure decisions.
 
 mod alerts;
+mod coding;
 mod manifest;
 mod masking;
 mod policy;
