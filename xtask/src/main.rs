@@ -1,12 +1,15 @@
 //! Test and release gates of larkrein.
 
+mod features;
 mod fuzz;
 mod js;
 mod lint;
 mod peers;
 mod purity;
+mod release;
 mod shell;
 mod soak;
+mod workflows;
 
 use std::process::ExitCode;
 
@@ -22,8 +25,14 @@ const USAGE: &str = "usage: cargo xtask <command>
   soak [SCHEDULES]
          run that many schedules of the core's simulation (default: 1000000)
   plant  plant five bugs in a copy of the core, and check that the simulation finds each
-  lint   check formatting, lints and types, in Rust, JavaScript and shell
-  ci     test, then lint";
+  lint   check formatting, lints and types, in Rust, JavaScript, shell and the workflows
+  ci     test, then lint
+  release
+         the whole gate, from a clean tree to the artefacts in target/dist; publishes nothing
+  rehearse STEP...
+         run only these steps of it, on any tree; makes no release
+  check-tag
+         in the release workflow: refuse a rerun, and a tag that moved or is not the newest";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -39,6 +48,9 @@ fn main() -> ExitCode {
         "plant" => soak::plant(),
         "lint" => lint::all(),
         "ci" => test().and_then(|()| lint::all()),
+        "release" => release::all(),
+        line if let Some(steps) = line.strip_prefix("rehearse ") => release::rehearse(steps),
+        "check-tag" => release::tag::check(),
         _ => Err(USAGE.into()),
     };
     match outcome {

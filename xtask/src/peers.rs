@@ -40,7 +40,7 @@ pub(crate) fn node() -> Result<PathBuf> {
 }
 
 /// Installs one package of conda-forge into `env` in the peer's folder.
-fn conda(name: &str, pin: &str) -> Result<PathBuf> {
+pub(crate) fn conda(name: &str, pin: &str) -> Result<PathBuf> {
     once(name, pin, |folder| {
         let create = "create --quiet --yes --channel conda-forge --prefix";
         run(command("micromamba", create).arg(folder.join("env")).arg(pin))
@@ -48,11 +48,15 @@ fn conda(name: &str, pin: &str) -> Result<PathBuf> {
 }
 
 fn dsh(version: &str) -> Result<PathBuf> {
-    let requirement = format!("deepseek-harness-runtime-bin=={version}");
-    once(&format!("dsh-{version}"), &requirement, |folder| {
+    python(&format!("dsh-{version}"), &format!("deepseek-harness-runtime-bin=={version}"))
+}
+
+/// Installs packages of PyPI into a virtual environment, which is the peer's folder.
+pub(crate) fn python(name: &str, requirements: &str) -> Result<PathBuf> {
+    once(name, requirements, |folder| {
         run(command("python3", "-m venv").arg(folder))?;
         let install = "install --quiet --disable-pip-version-check --only-binary :all:";
-        run(command(folder.join("bin/pip"), install).arg(&requirement))
+        run(command(folder.join("bin/pip"), install).args(requirements.split(' ')))
     })
 }
 

@@ -15,6 +15,12 @@ pub(crate) fn repository() -> PathBuf {
 pub(crate) fn command(program: impl AsRef<OsStr>, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.args(arguments.split_whitespace()).current_dir(repository());
+    // `cargo run` sets these for us. Build scripts watch them, and would run again for nothing.
+    let is_ours =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_ours(&name.to_string_lossy())) {
+        command.env_remove(name);
+    }
     command
 }
 

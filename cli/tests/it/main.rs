@@ -15,6 +15,7 @@ mod dsh_requests;
 mod dsh_sessions;
 #[cfg(feature = "gateway")]
 mod guard;
+mod installed;
 mod phone;
 mod phone_answers;
 mod phone_attention;
