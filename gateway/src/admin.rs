@@ -34,6 +34,8 @@ pub enum Order {
     ListSecrets,
     /// Gives the [`Head`](larkrein_core::guard::Head) of the audit trail.
     Head,
+    /// Has a listening gateway probe itself, and gives what it [`Probed`](crate::Probed).
+    Probe,
     /// Gives a draft of manifest entries for an MCP server's tools.
     Import(String),
     /// Accepts an MCP tool as its server now describes it, and gives that description.
@@ -91,6 +93,7 @@ impl Gateway {
             }
             Order::ListSecrets => self.vault().await.map_err(text)?.names().collect(),
             Order::Head => json!(self.ledger.head().await.map_err(text)?),
+            Order::Probe => json!(self.probe().await?),
             Order::Import(server) => {
                 let tools = self.tools_of(&server).await?;
                 // What is being reviewed now is what a first call must still find.

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use larkrein_core::guard::state::{Credential, Flood, Holder, Transaction, VAULT, Vault};
 use larkrein_core::guard::watch::Alarm;
 use larkrein_core::guard::{
-    Breaker, Entry, Keyring, Ledger, LedgerError, Manifest, Refusal, Status,
+    Breaker, Entry, Keyring, Ledger, LedgerError, Manifest, Refusal, Status, TraceId,
 };
 use larkrein_core::{Language, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
 use crate::functions::Functions;
-use crate::manifest_file::ManifestFile;
+use crate::manifest_file::{CandidateFile, ManifestFile};
 use crate::upstream::{HttpClient, Servers};
 use crate::watch::{Watch, endings};
 
@@ -64,6 +64,11 @@ pub struct Gateway {
     /// Each call that runs holds this for reading.
     pub(crate) running: Arc<RwLock<()>>,
     pub(crate) watch: Watch,
+    /// Where it listens, once it does.
+    pub(crate) url: OnceLock<String>,
+    pub(crate) probing: tokio::sync::Mutex<()>,
+    pub(crate) probe_trace: Mutex<Option<TraceId>>,
+    pub(crate) candidate: CandidateFile,
     manifest: ManifestFile,
     started: Instant,
     tools: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Breaker>>>>,
@@ -119,6 +124,10 @@ impl Gateway {
             servers: Servers::new(folder, http.for_writes.clone()),
             running: Arc::default(),
             watch: Watch::default(),
+            url: OnceLock::new(),
+            probing: tokio::sync::Mutex::default(),
+            probe_trace: Mutex::default(),
+            candidate: CandidateFile::default(),
             started: Instant::now(),
             functions: Functions::default(),
             tools: Mutex::default(),
@@ -138,6 +147,12 @@ impl Gateway {
 
     pub(crate) async fn manifest(&self) -> Arc<Manifest> {
         self.manifest.current().await
+    }
+
+    /// From now on, each call's record also says what the manifest at `path` would make of it.
+    /// While that file is missing or wrong, which is logged, nothing is tried.
+    pub async fn try_candidate(&self, path: PathBuf) {
+        self.candidate.open(path).await;
     }
 
     /// The breakers' clock.
@@ -216,6 +231,10 @@ impl Gateway {
 
     /// Records a call that did nothing, unless its agent is flooding the trail with such calls.
     pub(crate) async fn record_idle(&self, entry: Entry) {
+        if entry.trace.is_some() && entry.trace == *lock(&self.probe_trace) {
+            // The probe finds out if it went unrecorded.
+            return drop(self.record(entry.into_probe()).await);
+        }
         let Some(skipped) = self.with_agent(&entry.agent, |(_, flood)| flood.admit(now())) else {
             return;
         };

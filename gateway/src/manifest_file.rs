@@ -52,22 +52,65 @@ impl ManifestFile {
 
     pub(crate) async fn current(&self) -> Arc<Manifest> {
         let mut in_force = self.in_force.lock().await;
-        let seen = stamp(&self.path);
-        if seen != in_force.0 {
-            tokio::time::sleep(SETTLE).await;
-            let path = self.path.clone();
-            let read = tokio::task::spawn_blocking(move || read_manifest(&path)).await;
-            if stamp(&self.path) == seen {
-                in_force.0 = seen;
-                match read.unwrap_or_else(|error| Err(error.to_string())) {
-                    Ok(manifest) => {
-                        tracing::info!("the manifest was reloaded");
-                        in_force.1 = Arc::new(manifest);
-                    }
-                    Err(error) => tracing::error!("the old manifest stays in force: {error}"),
-                }
+        match reread(&self.path, &mut in_force.0).await {
+            Some(Ok(manifest)) => {
+                tracing::info!("the manifest was reloaded");
+                in_force.1 = Arc::new(manifest);
             }
+            Some(Err(error)) => tracing::error!("the old manifest stays in force: {error}"),
+            None => {}
         }
         in_force.1.clone()
+    }
+}
+
+/// The file as it is now, if it has changed since it was `known` and has come to rest.
+async fn reread(path: &Path, known: &mut Stamp) -> Option<Result<Manifest, String>> {
+    let seen = stamp(path);
+    if seen == *known {
+        return None;
+    }
+    tokio::time::sleep(SETTLE).await;
+    let owned = path.to_owned();
+    let read = tokio::task::spawn_blocking(move || read_manifest(&owned)).await;
+    (stamp(path) == seen).then(|| {
+        *known = seen;
+        read.unwrap_or_else(|error| Err(error.to_string()))
+    })
+}
+
+struct Candidate {
+    path: PathBuf,
+    stamp: Stamp,
+    manifest: Option<Arc<Manifest>>,
+}
+
+/// The manifest on trial. An outdated one would mislead, so a wrong file leaves none.
+#[derive(Default)]
+pub(crate) struct CandidateFile(Mutex<Option<Candidate>>);
+
+impl CandidateFile {
+    pub(crate) async fn open(&self, path: PathBuf) {
+        // No file has this stamp, so that even its absence is reported.
+        *self.0.lock().await = Some(Candidate { path, stamp: Some((0, 0, 0, 0)), manifest: None });
+        self.current().await;
+    }
+
+    /// A call that finds another reading the file goes untried rather than wait.
+    pub(crate) async fn current(&self) -> Option<Arc<Manifest>> {
+        let mut candidate = self.0.try_lock().ok()?;
+        let Candidate { path, stamp, manifest } = candidate.as_mut()?;
+        // Reading a pipe or a device may never end.
+        if path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()) {
+            return None;
+        }
+        if let Some(read) = reread(path, stamp).await {
+            match &read {
+                Ok(_) => tracing::info!("{} is tried as a candidate", path.display()),
+                Err(error) => tracing::warn!("no candidate is tried: {error}"),
+            }
+            *manifest = read.ok().map(Arc::new);
+        }
+        manifest.clone()
     }
 }

@@ -120,8 +120,11 @@ impl Gateway {
         (until, caller_gone): (Instant, &tokio::sync::watch::Receiver<()>),
         entry: &mut Entry,
     ) -> Result<Progress, Refusal> {
-        let (manifest, caller) = self.caller(authority).await?;
-        let verdict = manifest.judge(&caller, &call.tool, &call.arguments, now());
+        let candidate = self.candidate.current().await;
+        let ((manifest, caller), at) = (self.caller(authority).await?, now());
+        let mut verdict = manifest.judge(&caller, &call.tool, &call.arguments, at);
+        verdict.notes.candidate = candidate.map(|it| it.trial(&verdict, &caller, call, at));
+        verdict.notes.write(entry);
         let prefix = if matches!(authority, Authority::Rollback(_)) { "rollback; " } else { "" };
         entry.rule = format!("{prefix}{}", verdict.rule);
         let vault = self.vault().await.map_err(unrecorded)?;
@@ -130,14 +133,15 @@ impl Gateway {
             entry.arguments =
                 manifest.refused_arguments(&call.tool, &call.arguments, &redactor(None));
         })?;
-        let job = Job::new(
+        let mut job = Job::new(
             &self.keyring,
             &caller.agent,
             call.clone(),
             permit,
             &entry.rule,
             &redactor(None),
-        );
+        )
+        .with_notes(&verdict.notes);
         *entry = job.entry(Event::Refused);
         let target = self.target(&manifest, &vault, &caller.agent, &job).await;
 
@@ -158,10 +162,13 @@ impl Gateway {
                 return Ok(Progress::Replayed(answer));
             }
             Admission::Wait(refusal, due) => (refusal, due),
-            Admission::Run => {
+            admitted @ (Admission::Run | Admission::RunPast(_)) => {
+                if let Admission::RunPast(limit) = admitted {
+                    job.note_passed(limit);
+                }
                 let is_probe = breaker.start(self.uptime(), job.permit.tool.timeout());
                 let redactor =
-                    Redactor::new(&self.keyring, &manifest, &vault, Some(&job.permit.tool));
+                    Redactor::new(&self.keyring, &manifest, &vault, job.permit.unmasking());
                 return Ok(Progress::Run(Box::new(Admitted {
                     target: target?,
                     redactor,

@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Entry, Head, TraceId, TrailQuery, Verifier};
+use larkrein_core::guard::{Chain, Entry, Head, TraceId, TrailQuery, Trial, Verifier};
 use larkrein_gateway::Order;
 use serde_json::{Value, json};
 
@@ -86,9 +86,12 @@ fn details(entry: &Entry, shown: &TraceId) -> String {
             entry.reply_digest
         )
     });
+    let trial = |it: &Trial| format!("would {} {}", word(it.would), it.rule).trim_end().to_owned();
     let facts = [
         ("in trace", entry.trace.iter().filter(|it| *it != shown).map(TraceId::as_str).collect()),
         ("rule", entry.rule.clone()),
+        ("shadowed", entry.would_refuse.clone()),
+        ("candidate", entry.candidate.as_ref().map(trial).unwrap_or_default()),
         ("arguments", entry.arguments.as_ref().map(Value::to_string).unwrap_or_default()),
         ("approval", entry.approval.clone()),
         ("approvers", entry.approvers.join(", ")),

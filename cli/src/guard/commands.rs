@@ -24,7 +24,7 @@ pub(crate) enum Command {
     /// Keep upstreams' secrets in the guard's vault
     #[command(subcommand)]
     Secret(Secret),
-    /// Check, explain and draft the guard's manifest
+    /// Check, explain, draft and roll out the guard's manifest
     #[command(subcommand)]
     Policy(policy::Command),
     /// Undo a trace's calls, newest first, by the rollbacks that their tools declare

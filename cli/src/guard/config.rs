@@ -26,6 +26,7 @@ pub(crate) struct Section {
     #[serde(deserialize_with = "address")]
     listen: SocketAddr,
     manifest: Spanned<String>,
+    candidate: Option<Spanned<String>>,
     public_url: Option<Spanned<String>>,
     #[serde(deserialize_with = "at_most::<_, { 10 * MINUTE }>")]
     approval_hold: Duration,
@@ -47,6 +48,7 @@ impl Default for Section {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7310).into(),
             manifest: Spanned::new(0..0, "tools.yaml".to_owned()),
+            candidate: None,
             public_url: None,
             approval_hold,
             approvals_expire,
@@ -77,6 +79,7 @@ fn at_most<'de, D: Deserializer<'de>, const SECONDS: u64>(input: D) -> Result<Du
 #[derive(Clone)]
 pub(crate) struct Guard {
     pub(super) settings: Settings,
+    pub(super) candidate: Option<PathBuf>,
     pub(super) listen: SocketAddr,
     pub(super) tls: Option<(PathBuf, PathBuf)>,
     pub(super) outlets: Planned,
@@ -122,6 +125,7 @@ impl Section {
             self.master_key_file.map(|typed| source.path_of(&typed)).transpose()?;
         Ok(Guard {
             settings,
+            candidate: self.candidate.map(|typed| source.path_of(&typed)).transpose()?,
             listen: self.listen,
             tls,
             outlets: Planned::new(source, self.alerts, self.otlp)?,

@@ -37,6 +37,9 @@ impl Host {
             tracing::warn!("{}, {warning}", guard.settings.manifest.display());
         }
         let gateway = open(guard).await?;
+        if let Some(candidate) = &guard.candidate {
+            gateway.try_candidate(candidate.clone()).await;
+        }
         let tls =
             guard.tls.as_ref().map(|(certificate, key)| (certificate.as_path(), key.as_path()));
         let listener = Listener::bind(guard.listen, tls).await.map_err(Failure::usage)?;

@@ -7,6 +7,7 @@ mod host;
 mod outlets;
 mod places;
 mod policy;
+mod rollout;
 mod rules;
 mod socket;
 mod stdio;

@@ -44,6 +44,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         format: Format,
     },
+    #[command(flatten)]
+    Rollout(super::rollout::Command),
     /// Print draft entries, granted to no one, for an API or an MCP server
     Import {
         /// An OpenAPI 3 file, or the name of one of the manifest's `servers`
@@ -79,6 +81,7 @@ impl Command {
                 let now = now.unwrap_or_else(|| SystemTime::now().into());
                 explain(read(manifest)?.judge(&Caller::new(&agent), &tool, &arguments, now), format)
             }
+            Self::Rollout(command) => command.run(guard()).await,
             Self::Import { source, base_url }
                 if source.contains(['.', '/']) || Path::new(&source).is_file() =>
             {
@@ -137,7 +140,7 @@ fn check(manifest: &Manifest, format: Format) -> Result<(), Failure> {
     )
 }
 
-fn explain(Verdict { rule, decision }: Verdict, format: Format) -> Result<(), Failure> {
+fn explain(Verdict { rule, decision, notes }: Verdict, format: Format) -> Result<(), Failure> {
     let (verdict, reason) = match decision.map(|permit| permit.need) {
         Ok(None) => ("allow", "It would run, within its rate limit and daily cap.".to_owned()),
         Ok(Some(need)) => (
@@ -152,8 +155,13 @@ fn explain(Verdict { rule, decision }: Verdict, format: Format) -> Result<(), Fa
             (if refusal.status == Status::Invalid { "invalid" } else { "deny" }, refusal.reason)
         }
     };
-    if format.json {
-        return output::print_json(&json!({"verdict": verdict, "rule": rule, "reason": reason}));
+    let (mut data, mut text) = (
+        json!({"verdict": verdict, "rule": rule, "reason": reason}),
+        format!("{verdict}: {reason}\nrule: {rule}"),
+    );
+    if !notes.would_refuse.is_empty() {
+        text.extend(["\nout of shadow it would be refused: ", &notes.would_refuse]);
+        data["would_refuse"] = notes.would_refuse.into();
     }
-    output::print(&format!("{verdict}: {reason}\nrule: {rule}"))
+    if format.json { output::print_json(&data) } else { output::print(&text) }
 }

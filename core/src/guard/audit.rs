@@ -88,6 +88,9 @@ pub struct Entry {
     /// A keyed hash of the exact arguments.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub arguments_digest: String,
+    /// Short hashes of the checks that they met, by which a replay knows the unchanged ones.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub checks: String,
     /// How often each masking rule struck in the reply.
     #[serde(skip_serializing_if = "Hits::is_empty")]
     pub masked: Hits,

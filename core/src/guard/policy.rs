@@ -7,13 +7,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::answer::quoted;
-use super::manifest::{Condition, EVERY_AGENT, Facts, check_arguments};
+use super::examiner::{Examiner, Live};
+use super::manifest::{Condition, EVERY_AGENT, check_arguments};
+use super::rollout::Notes;
 use super::{Manifest, Redactor, Refusal, Status, Tool};
 use crate::Timestamp;
 
 /// Refusals cost their caller nothing, so little is kept of each.
 const REFUSED_KEPT_BYTES: usize = 4096;
 pub(super) const UNKNOWN_TOOL: &str = "unknown tool";
+pub(super) const UNKNOWN_AGENT: &str = "unknown agent";
+pub(super) const DISABLED: &str = "the tool is off until it has `enabled: true`";
+pub(super) const OUT_OF_SCOPE: &str = "outside the token's scope";
+pub(super) const NOT_GRANTED: &str = "not granted by allowed_agents or any role";
+/// Stands in a rule for the grant that a call in shadow went without.
+pub(super) const SHADOW: &str = "shadow";
 
 /// An agent, as known from its key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +45,8 @@ pub struct Verdict {
     pub rule: String,
     /// What follows from it.
     pub decision: Result<Permit, Refusal>,
+    /// What else is recorded of it.
+    pub notes: Notes,
 }
 
 /// A call that the policy lets through.
@@ -50,6 +60,16 @@ pub struct Permit {
     pub need: Option<Need>,
     /// The date where the manifest is, for daily caps.
     pub(super) day: String,
+    pub(super) in_shadow: bool,
+    /// Whether it passes only because of that.
+    pub(super) is_spared: bool,
+}
+
+impl Permit {
+    /// The tool whose exceptions from masking apply. They are for those who are granted it.
+    pub fn unmasking(&self) -> Option<&Tool> {
+        (!self.is_spared).then_some(&*self.tool)
+    }
 }
 
 /// The approval that a call needs.
@@ -72,9 +92,26 @@ pub(super) struct Grant<'a> {
 impl Manifest {
     /// Judges a call. Rate limits, approvals and the state of the upstream come later.
     pub fn judge(&self, caller: &Caller, tool: &str, arguments: &Value, now: Timestamp) -> Verdict {
+        let mut examiner = Live::new(arguments);
+        let mut verdict = self.judge_by(caller, tool, &mut examiner, now);
+        verdict.notes.checks = examiner.checks(verdict.decision.as_ref().ok());
+        verdict
+    }
+
+    pub(super) fn judge_by(
+        &self,
+        caller: &Caller,
+        tool: &str,
+        examiner: &mut dyn Examiner,
+        now: Timestamp,
+    ) -> Verdict {
         let mut rule = String::new();
-        let decision = self.decide(caller, tool, arguments, now, &mut rule);
-        Verdict { rule, decision }
+        let mut notes = Notes { shadow: self.is_in_shadow(&caller.agent), ..Notes::default() };
+        let decision = self.decide(caller, tool, examiner, now, &mut rule, &mut notes);
+        if decision.is_err() {
+            notes.would_refuse.clear();
+        }
+        Verdict { rule, decision, notes }
     }
 
     /// What the audit trail keeps of a refused call's arguments: masked, if the call would have
@@ -94,9 +131,10 @@ impl Manifest {
         &self,
         caller: &Caller,
         name: &str,
-        arguments: &Value,
+        examiner: &mut dyn Examiner,
         now: Timestamp,
         rule: &mut String,
+        notes: &mut Notes,
     ) -> Result<Permit, Refusal> {
         // A tool that is not the caller's looks the same as one that does not exist.
         let (tool, grants) = self.grants(caller, name).map_err(|lack| {
@@ -104,7 +142,7 @@ impl Manifest {
             let reason = format!("{} is not one of this agent's tools.", quoted(name));
             Refusal::new(Status::Denied, reason)
         })?;
-        let arguments = check_arguments(&tool.parameters, arguments).map_err(|reason| {
+        let arguments = examiner.arguments(tool).map_err(|reason| {
             "parameters".clone_into(rule);
             Refusal::new(Status::Invalid, reason)
         })?;
@@ -117,25 +155,41 @@ impl Manifest {
         });
         let (who, what) = self.parties(&caller.agent, tool);
         let facts = [("agent", &who), ("tool", &what), ("args", &arguments), ("time", &time)];
-        let unmet = |rule: &mut String, condition: &Condition, key: &str| {
-            let how = condition.holds(&facts).map_or("cannot be evaluated", |_| "is false");
+        let unmet = |rule: &mut String, condition: &Condition, key: &str, held: Option<bool>| {
+            let how = held.map_or("cannot be evaluated", |_| "is false");
             *rule = format!("{key}: {} {how}", condition.source);
             let reason = format!("The policy's condition `{}` {how}.", condition.source);
             Refusal::new(Status::Denied, reason)
         };
-        let Some(grant) = grants.iter().find(|grant| grant.first_unmet(&facts).is_none()) else {
-            let condition = grants[0].first_unmet(&facts).expect("no grant is met");
-            return Err(unmet(rule, condition, "when"));
-        };
-        rule.clone_from(&grant.rule);
-        grant.conditions.iter().for_each(|it| rule.extend([", when: ", &it.source]));
+        let mut first_unmet = None;
+        let grant = grants.iter().find(|grant| {
+            grant.conditions.iter().all(|condition| {
+                let held = examiner.holds(tool, condition, &facts, true);
+                if held != Some(true) {
+                    first_unmet.get_or_insert((*condition, held));
+                }
+                held == Some(true)
+            })
+        });
+        if let Some(grant) = grant {
+            rule.clone_from(&grant.rule);
+            grant.conditions.iter().for_each(|it| rule.extend([", when: ", &it.source]));
+        } else {
+            NOT_GRANTED.clone_into(rule);
+            let refusal = first_unmet.map(|(condition, held)| unmet(rule, condition, "when", held));
+            if !notes.shadow {
+                return Err(refusal.expect("outside shadow there is a grant, and it is unmet"));
+            }
+            notes.would_refuse = std::mem::replace(rule, SHADOW.to_owned());
+        }
 
         let mut count = tool.approvals_needed();
         if count > 0 {
             rule.push_str(if count > 1 { "; dangerous" } else { "; requires_approval" });
         }
         if let Some(condition) = tool.ask_when.as_ref().filter(|_| count == 0)
-            && condition.holds(&facts).ok_or_else(|| unmet(rule, condition, "ask_when"))?
+            && (examiner.holds(tool, condition, &facts, false))
+                .ok_or_else(|| unmet(rule, condition, "ask_when", None))?
         {
             rule.extend(["; ask_when: ", &condition.source]);
             count = 1;
@@ -152,22 +206,29 @@ impl Manifest {
             let reason = format!("The call needs {count} approver(s), and the manifest has fewer.");
             return Err(Refusal::new(Status::Denied, reason));
         }
-        Ok(Permit { tool: tool.clone(), arguments, need, day: local.date().to_string() })
+        Ok(Permit {
+            tool: tool.clone(),
+            arguments,
+            need,
+            day: local.date().to_string(),
+            in_shadow: notes.shadow,
+            is_spared: grant.is_none(),
+        })
     }
 
-    /// The tool and at least one grant of it, or why there is none.
+    /// The tool and its grants, or why there is none. Only an agent in shadow can do without.
     fn grants(
         &self,
         caller: &Caller,
         name: &str,
     ) -> Result<(&Arc<Tool>, Vec<Grant<'_>>), &'static str> {
-        let agent = self.agents.get(caller.agent.as_str()).ok_or("unknown agent")?;
+        let agent = self.agents.get(caller.agent.as_str()).ok_or(UNKNOWN_AGENT)?;
         let tool = self.tools.get(name).ok_or(UNKNOWN_TOOL)?;
         if !tool.is_enabled() {
-            return Err("the tool is off until it has `enabled: true`");
+            return Err(DISABLED);
         }
         if caller.scope.as_ref().is_some_and(|scope| !scope.contains(name)) {
-            return Err("outside the token's scope");
+            return Err(OUT_OF_SCOPE);
         }
         let is_listed =
             tool.allowed_agents.iter().any(|it| [&*caller.agent, EVERY_AGENT].contains(&&**it));
@@ -184,11 +245,18 @@ impl Manifest {
                 conditions: when.into_iter().chain(&tool.when).collect(),
             })
             .collect();
-        if grants.is_empty() {
-            Err("not granted by allowed_agents or any role")
-        } else {
-            Ok((tool, grants))
-        }
+        if grants.is_empty() && !agent.shadow { Err(NOT_GRANTED) } else { Ok((tool, grants)) }
+    }
+
+    /// Whether `tool` is on, and no rule grants it to `agent` even on a condition.
+    pub(super) fn withholds(&self, agent: &str, tool: &Tool) -> bool {
+        let grants = self.grants(&Caller::new(agent), &tool.name);
+        grants.map_or_else(|lack| lack == NOT_GRANTED, |(_, grants)| grants.is_empty())
+    }
+
+    /// Whether a missing grant or an unmet `when` is only recorded for `agent`.
+    pub fn is_in_shadow(&self, agent: &str) -> bool {
+        self.agents.get(agent).is_some_and(|agent| agent.shadow)
     }
 
     /// Whether some call of `tool` by `caller` could pass, so that it belongs in their list.
@@ -228,11 +296,5 @@ impl Manifest {
             Some(named) => named.iter().map(ToString::to_string).collect(),
             None => self.approvers.keys().map(ToString::to_string).collect(),
         }
-    }
-}
-
-impl Grant<'_> {
-    fn first_unmet(&self, facts: &Facts) -> Option<&Condition> {
-        self.conditions.iter().copied().find(|condition| condition.holds(facts) != Some(true))
     }
 }

@@ -41,6 +41,15 @@ pub struct Redactor {
     patterns: Vec<(String, Regex)>,
 }
 
+/// Whether masking may have changed `value`.
+pub(super) fn has_marker(value: &Value) -> bool {
+    let text = value.to_string();
+    let is_fingerprint = |it: &str| {
+        it.len() == FINGERPRINT_DIGITS && it.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    text.split(']').filter_map(|before| before.rsplit_once(':')).any(|(_, it)| is_fingerprint(it))
+}
+
 /// A secret as an upstream might echo it.
 fn spellings(secret: &str) -> Vec<String> {
     let (escaped, encoded) = (Value::from(secret).to_string(), percent_encoded(secret));

@@ -4,6 +4,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use serde::Serialize;
+
 use super::policy::UNKNOWN_TOOL;
 use super::{Entry, Event, Shift, Status};
 use crate::Timestamp;
@@ -135,7 +137,7 @@ impl Histogram {
 }
 
 /// What became of some calls. The five endings add up to `calls`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Tally {
     /// All of them.
     pub calls: u64,
@@ -156,6 +158,7 @@ pub struct Tally {
     /// Those that the candidate would let through more easily.
     pub would_pass: u64,
     /// Of those that reached their tool.
+    #[serde(skip)]
     pub latency: Histogram,
 }
 

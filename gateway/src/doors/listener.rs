@@ -75,6 +75,7 @@ impl Listener {
 
     /// Serves `gateway` until `stop` resolves, and then closes it.
     pub async fn serve(self, gateway: Arc<Gateway>, stop: impl Future<Output = ()>) {
+        gateway.url.get_or_init(|| self.url.clone());
         let console = crate::console::router(gateway.clone(), self.tls.is_some());
         let router = rest::router(gateway.clone(), self.url).merge(console);
         let (mut connections, mut stop) = (JoinSet::new(), std::pin::pin!(stop));

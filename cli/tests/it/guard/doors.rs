@@ -172,4 +172,5 @@ async fn it_serves_tls() {
     guard.start().await;
     assert!(guard.url.starts_with("https://"));
     assert_eq!(guard.get("shop", "openapi.json").await.json["servers"][0]["url"], guard.url);
+    assert!(guard.json(&["policy", "maturity"]).await["level"].as_u64() >= Some(2));
 }

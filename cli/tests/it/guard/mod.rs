@@ -8,5 +8,6 @@ mod guardrails;
 mod mcp;
 mod records;
 mod rig;
+mod rollout;
 mod rules;
 mod watch;

@@ -152,8 +152,25 @@ impl Manifest {
                 warnings.push(rollback.tool.fault(lack));
             }
         }
+        let in_shadow = self.agents.iter().filter(|(_, agent)| agent.shadow);
+        warnings.extend(in_shadow.map(|(name, _)| self.shadow_warning(name)));
         warnings.sort_by_key(|warning| warning.line);
         warnings
+    }
+
+    fn shadow_warning(&self, agent: &Name) -> ManifestError {
+        let unasked = self.tools.values().filter(|tool| {
+            let asks = tool.approvals_needed() > 0 || self.crossing(agent, tool).is_some();
+            tool.is_enabled() && !tool.is_readonly() && !asks
+        });
+        let unasked = Vec::from_iter(unasked.map(|tool| tool.name())).join(", ");
+        let writes = match &*unasked {
+            "" => String::new(),
+            tools => format!("; these can change things without approval: {tools}"),
+        };
+        agent.fault(format!(
+            "is in shadow, so it can call every enabled tool whatever its grants and `when` say{writes}"
+        ))
     }
 }
 

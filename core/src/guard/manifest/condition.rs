@@ -123,8 +123,14 @@ impl Condition {
         }
     }
 
-    fn reads(&self, variable: &str) -> bool {
+    pub(crate) fn reads(&self, variable: &str) -> bool {
         self.reads.iter().any(|(name, _)| name == variable)
+    }
+
+    /// Whether its result can depend on the argument of this name.
+    pub(crate) fn reads_argument(&self, argument: &str) -> bool {
+        let mut reads = self.reads.iter().filter(|(name, _)| name == "args");
+        reads.any(|(_, field)| field.as_ref().is_none_or(|field| field == argument))
     }
 
     /// Whether it can differ between two calls by one agent.

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 pub(super) use self::condition::{Condition, Facts};
-pub(super) use self::parameter::{Parameter, check_arguments, object_schema};
+pub(super) use self::parameter::{Kind, Parameter, check_arguments, check_known, object_schema};
 pub(super) use self::tool::{Argument, Method};
 pub use self::tool::{Executor, SideEffect, Tool};
 pub(super) use self::values::{Name, Piece, Rate, Template, is_name};
@@ -58,6 +58,8 @@ pub(super) struct Agent {
     /// Refusals over MCP are JSON-RPC errors, for clients that ignore `isError`.
     pub(super) mcp_errors: bool,
     pub(super) metrics: bool,
+    /// What it is not granted is recorded instead of refused.
+    pub(super) shadow: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -168,8 +170,10 @@ impl Manifest {
         plain.sort_all_objects();
         for (index, mut tool) in std::mem::take(&mut manifest.listed).into_iter().enumerate() {
             refuse_blanks(&tool.name, &plain["tools"][index])?;
-            for name in tool.parameters.keys() {
-                refuse_blanks(name, &plain["tools"][index]["parameters"][&**name])?;
+            for (name, parameter) in &mut tool.parameters {
+                let declaration = &plain["tools"][index]["parameters"][&**name];
+                refuse_blanks(name, declaration)?;
+                parameter.identify(name, declaration);
             }
             let server = tool.mcp.as_ref().map(|mcp| &plain["servers"][&*mcp.server]);
             let entry = serde_json::json!([plain["tools"][index], server]);

@@ -7,6 +7,7 @@ use serde_json::{Map, Number, Value, json};
 
 use super::values::{Name, Pattern};
 use crate::guard::answer::quoted;
+use crate::guard::examiner::mark;
 
 const DEPTH_LIMIT: usize = 32;
 /// Up to here a float is an exact whole number.
@@ -31,7 +32,7 @@ pub(crate) struct Parameter {
     pub(crate) kind: Kind,
     description: Option<String>,
     required: Option<bool>,
-    default: Option<Value>,
+    pub(crate) default: Option<Value>,
     #[serde(rename = "enum")]
     choices: Option<Vec<Value>>,
     pattern: Option<Pattern>,
@@ -42,6 +43,9 @@ pub(crate) struct Parameter {
     max_items: Option<usize>,
     items: Option<Box<Parameter>>,
     properties: Option<BTreeMap<Name, Parameter>>,
+    /// Stands for the name and the rules of a tool's own parameter.
+    #[serde(skip)]
+    pub(crate) mark: String,
 }
 
 /// The arguments with defaults filled in and keys sorted, or what is wrong with them. A message
@@ -51,7 +55,16 @@ pub(crate) fn check_arguments(
     arguments: &Value,
 ) -> Result<Value, String> {
     let given = arguments.as_object().ok_or("The arguments must be one JSON object.")?;
-    let mut checked = check_fields(parameters, given, "")?;
+    check_known(parameters, given, &|_| false)
+}
+
+/// The same, but the values of those that are `hidden` are taken as they are.
+pub(crate) fn check_known(
+    parameters: &BTreeMap<Name, Parameter>,
+    given: &Map<String, Value>,
+    hidden: &dyn Fn(&str) -> bool,
+) -> Result<Value, String> {
+    let mut checked = check_fields(parameters, given, "", hidden)?;
     if is_deeper(&checked, DEPTH_LIMIT) {
         return Err(format!("The arguments are nested more than {DEPTH_LIMIT} deep."));
     }
@@ -71,6 +84,7 @@ fn check_fields(
     parameters: &BTreeMap<Name, Parameter>,
     given: &Map<String, Value>,
     path: &str,
+    hidden: &dyn Fn(&str) -> bool,
 ) -> Result<Value, String> {
     if let Some(name) = given.keys().find(|name| !parameters.contains_key(name.as_str())) {
         let known: Vec<&str> = parameters.keys().map(|name| &**name).collect();
@@ -83,6 +97,7 @@ fn check_fields(
         let path = format!("{path}{name}");
         // Models write null for what they mean to leave out.
         match given.get(&**name).filter(|value| !value.is_null()).or(parameter.default.as_ref()) {
+            Some(value) if hidden(name) => drop(checked.insert(name.to_string(), value.clone())),
             Some(value) => drop(checked.insert(name.to_string(), parameter.check(value, &path)?)),
             None if parameter.is_required() => return Err(format!("`{path}` is required.")),
             None => {}
@@ -107,6 +122,12 @@ pub(crate) fn object_schema(parameters: &BTreeMap<Name, Parameter>) -> Value {
 }
 
 impl Parameter {
+    pub(super) fn identify(&mut self, name: &str, declaration: &Value) {
+        let rules = declaration.as_object().into_iter().flatten();
+        let rules: Vec<_> = rules.filter(|(key, _)| *key != "description").collect();
+        self.mark = mark(&json!([name, rules]));
+    }
+
     pub(super) fn is_required(&self) -> bool {
         self.required.unwrap_or(self.default.is_none())
     }
@@ -138,7 +159,9 @@ impl Parameter {
                 items.iter().enumerate().map(check).collect::<Result<_, _>>()?
             }
             (Kind::Object, Value::Object(fields)) => match &self.properties {
-                Some(properties) => check_fields(properties, fields, &format!("{path}."))?,
+                Some(properties) => {
+                    check_fields(properties, fields, &format!("{path}."), &|_| false)?
+                }
                 None => value.clone(),
             },
             _ => return Err(wrong()),

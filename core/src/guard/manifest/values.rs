@@ -176,6 +176,24 @@ impl TryFrom<String> for Offset {
 }
 
 impl Offset {
+    /// Reads seconds or milliseconds since 1970, or a date and time with the year first. One that
+    /// has no offset of its own is local.
+    pub(crate) fn moment(self, text: &str) -> Option<Timestamp> {
+        let text = text.trim();
+        if let Some(count) = text.parse::<u64>().ok().filter(|_| matches!(text.len(), 10 | 13)) {
+            return Some(Timestamp::from_millis(count * if text.len() == 10 { 1000 } else { 1 }));
+        }
+        let local = || {
+            let dashed = text.replace('/', "-");
+            let forms = ["%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d"];
+            let loose =
+                || forms.iter().find_map(|it| jiff::civil::DateTime::strptime(it, &dashed).ok());
+            self.0.to_timestamp(text.parse().ok().or_else(loose)?).ok()
+        };
+        let moment: jiff::Timestamp = text.parse().ok().or_else(local)?;
+        moment.as_millisecond().try_into().ok().map(Timestamp::from_millis)
+    }
+
     pub(crate) fn local(self, now: Timestamp) -> jiff::civil::DateTime {
         let moment = jiff::Timestamp::from_millisecond(now.as_millis().cast_signed());
         self.0.to_datetime(moment.unwrap_or_default())

@@ -17,6 +17,7 @@ use crate::guard::{Caller, Entry, Keyring, Manifest, Refusal, Status};
 pub const KEYS: &str = "key/";
 /// How long a token works.
 pub const TOKEN_LIFETIME: Duration = Duration::from_secs(300);
+const PROBE_KEY_LIFETIME: Duration = Duration::from_secs(30);
 const KEY_PREFIX: &str = "lrk_";
 const TOKEN_PREFIX: &str = "lrt_";
 /// What a token is sealed under, so that no record can pass for one.
@@ -174,6 +175,15 @@ impl Transaction<'_> {
         self.put(&Credential::new(self.keyring, &key).record, &record, None);
         self.note(Entry::admin(format!("key made for {name}")));
         Ok(key)
+    }
+
+    /// Makes a key for the gateway's probes of itself. It lapses soon, should it not be deleted.
+    pub fn probe_key(&mut self, agent: &str, random: [u8; 32]) -> String {
+        let key = format!("{KEY_PREFIX}{}", hex::encode(random));
+        let record = KeyRecord { name: agent.to_owned(), is_approver: false, created_at: self.now };
+        let lapses_at = Some(self.now + PROBE_KEY_LIFETIME);
+        self.put(&Credential::new(self.keyring, &key).record, &record, lapses_at);
+        key
     }
 
     /// The keys, oldest first. Everything under [`KEYS`] must have been read.

@@ -19,6 +19,7 @@ pub use identity::{Credential, Holder, KEYS, KeyRecord, TOKEN_LIFETIME};
 pub use pin::Pin;
 pub(super) use quota::DAILY_CAP_REACHED;
 pub use quota::Flood;
+pub(super) use quota::{DAILY_CAP, Quota, RATE_LIMIT};
 pub use run::{Admission, Job};
 pub use session::{Provenance, SESSION_LIFETIME, Session};
 pub use transaction::Transaction;

@@ -15,6 +15,8 @@ const ASKS: Rate = Rate { calls: 10, per: Duration::from_secs(60) };
 const RECORDED_REFUSALS: Rate = Rate { calls: 600, per: Duration::from_secs(60) };
 /// How the refusal at a daily cap begins, by which alerts know it from other limits.
 pub(in crate::guard) const DAILY_CAP_REACHED: &str = "This agent has used today's";
+pub(in crate::guard) const DAILY_CAP: &str = "daily_cap";
+pub(in crate::guard) const RATE_LIMIT: &str = "rate_limit";
 const SLICES: u32 = 60;
 pub(super) const QUOTA_KEPT: Duration = Duration::from_secs(25 * 3600);
 
@@ -48,7 +50,7 @@ impl Window {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Quota {
+pub(in crate::guard) struct Quota {
     calls: Window,
     asks: Window,
     day: String,
@@ -64,19 +66,32 @@ impl Quota {
         if self.day >= permit.day { self.calls_that_day } else { 0 }
     }
 
-    pub(super) fn check(&self, now: Timestamp, permit: &Permit) -> Result<(), Refusal> {
+    /// The limit that is reached: as an error, unless shadow lets the call past it. Shadow does that
+    /// for reads alone, since limits are what bounds the harm of the writes that it lets through.
+    pub(in crate::guard) fn check(
+        &self,
+        now: Timestamp,
+        permit: &Permit,
+    ) -> Result<Option<&'static str>, (&'static str, Refusal)> {
+        match self.room(now, permit) {
+            Err((limit, _)) if permit.in_shadow && permit.tool.is_readonly() => Ok(Some(limit)),
+            room => room.map(|()| None),
+        }
+    }
+
+    fn room(&self, now: Timestamp, permit: &Permit) -> Result<(), (&'static str, Refusal)> {
         if let Some(cap) = permit.tool.daily_cap.filter(|cap| self.today(permit) >= *cap) {
             let reason = format!("{DAILY_CAP_REACHED} {cap} call(s) of this tool.");
-            return Err(Refusal::new(Status::Limited, reason));
+            return Err((DAILY_CAP, Refusal::new(Status::Limited, reason)));
         }
         let Some(rate) = permit.tool.rate_limit else { return Ok(()) };
         let reason =
             format!("This agent may call this tool {} time(s) in {:?}.", rate.calls, rate.per);
-        limited(reason, self.calls.wait(now, rate))
+        limited(reason, self.calls.wait(now, rate)).map_err(|refusal| (RATE_LIMIT, refusal))
     }
 
     /// Whether there was anything to charge.
-    pub(super) fn charge(&mut self, now: Timestamp, permit: &Permit) -> bool {
+    pub(in crate::guard) fn charge(&mut self, now: Timestamp, permit: &Permit) -> bool {
         self.calls_that_day = self.today(permit).saturating_add(1);
         self.day = permit.day.clone().max(std::mem::take(&mut self.day));
         permit.tool.rate_limit.inspect(|rate| self.calls.charge(now, *rate)).is_some()

@@ -9,6 +9,7 @@ use super::approval::{REMEMBERED, SLOT_DIGITS};
 use super::quota::{QUOTA_KEPT, Quota};
 use super::{Approval, Standing, Transaction};
 use crate::Timestamp;
+use crate::guard::rollout::Notes;
 use crate::guard::{
     Answer, Call, Conclusion, Entry, Event, Keyring, Need, Permit, Redactor, Refusal, Status,
 };
@@ -48,6 +49,8 @@ pub struct Job {
 pub enum Admission {
     /// Run it. Its intent is part of the commit.
     Run,
+    /// Run it, though only shadow lets it past the limit of this name.
+    RunPast(&'static str),
     /// Ask again when one of its records changes, or at this time. A caller that cannot wait is
     /// given the refusal.
     Wait(Refusal, Timestamp),
@@ -102,6 +105,18 @@ impl Job {
     /// An audit entry about it.
     pub fn entry(&self, event: Event) -> Entry {
         Entry { event, ..self.entry.clone() }
+    }
+
+    /// Adds the verdict's `notes` to all of its entries.
+    #[must_use]
+    pub fn with_notes(mut self, notes: &Notes) -> Self {
+        notes.write(&mut self.entry);
+        self
+    }
+
+    /// Records the limit of an [`Admission::RunPast`].
+    pub fn note_passed(&mut self, limit: &str) {
+        limit.clone_into(&mut self.entry.would_refuse);
     }
 
     fn runs_once(&self) -> bool {
@@ -173,7 +188,7 @@ impl Transaction<'_> {
             }
         }
         let mut quota: Quota = self.get(&quota_key).unwrap_or_default();
-        quota.check(self.now, &job.permit)?;
+        let passed = quota.check(self.now, &job.permit).map_err(|(_, refusal)| refusal)?;
         ready?;
         let mut intent = job.entry(Event::Intent);
         match (stored, &job.permit.need) {
@@ -191,7 +206,7 @@ impl Transaction<'_> {
             }
             (None, None) => {}
         }
-        if quota.charge(self.now, &job.permit) {
+        if passed.is_none() && quota.charge(self.now, &job.permit) {
             self.put(&quota_key, &quota, Some(self.now + QUOTA_KEPT));
         }
         if job.runs_once() {
@@ -206,7 +221,7 @@ impl Transaction<'_> {
         if !job.permit.tool.is_readonly() || job.permit.need.is_some() {
             self.note(intent);
         }
-        Ok(Admission::Run)
+        Ok(passed.map_or(Admission::Run, Admission::RunPast))
     }
 
     fn ask(&mut self, job: &Job, need: &Need, lifetime: Duration) -> Result<Approval, Refusal> {

@@ -5,6 +5,7 @@ mod coding;
 mod manifest;
 mod masking;
 mod policy;
+mod rollout;
 mod stats;
 mod time;
 mod view;

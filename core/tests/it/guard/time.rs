@@ -67,7 +67,7 @@ impl World {
                 Ok(()),
                 Duration::ZERO,
             ) {
-                Ok(Admission::Run | Admission::Replay(_, Ok(_))) => None,
+                Ok(Admission::Run | Admission::RunPast(_) | Admission::Replay(_, Ok(_))) => None,
                 Ok(Admission::Wait(refusal, _) | Admission::Replay(_, Err(refusal)))
                 | Err(refusal) => Some(refusal.status),
             }
