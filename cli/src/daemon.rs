@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use larkrein_core::ports::Harness;
+use larkrein_core::ports::{Harness, Store};
 use larkrein_harness_adapter::{Acp, Dsh, LocalWorkspaces};
 use larkrein_runtime::{Event, Handle, Ports, RunError, Runtime};
 use larkrein_store::SledStore;
@@ -36,7 +36,17 @@ fn client(config: &Config, app_id: &str, secret: &str) -> Result<Feishu, Failure
 /// A client of the configured app, which has opened no connection.
 #[cfg(feature = "gateway")]
 pub(crate) fn feishu(config: &Config) -> Result<Feishu, Failure> {
-    client(config, &credential("FEISHU_APP_ID")?, &credential("FEISHU_APP_SECRET")?)
+    let (app_id, secret) = credentials()?;
+    client(config, &app_id, &secret)
+}
+
+pub(crate) fn credentials() -> Result<(String, String), Failure> {
+    Ok((credential("FEISHU_APP_ID")?, credential("FEISHU_APP_SECRET")?))
+}
+
+/// What tells one Feishu app from all others.
+pub(crate) fn app(config: &Config, app_id: &str) -> String {
+    format!("{} {app_id}", config.feishu.base_url.as_deref().unwrap_or_default())
 }
 
 pub(crate) async fn run(config: Config) -> Result<(), Failure> {
@@ -52,9 +62,8 @@ pub(crate) async fn run_bridge(
     config: Config,
     started: impl FnOnce(Handle),
 ) -> Result<(), Failure> {
-    let (app_id, secret) = (credential("FEISHU_APP_ID")?, credential("FEISHU_APP_SECRET")?);
-    let app = format!("{} {app_id}", config.feishu.base_url.as_deref().unwrap_or_default());
-    let _only_copy = instance::claim(&app, &config.state_dir)?;
+    let (app_id, secret) = credentials()?;
+    let _only_copy = instance::claim(&app(&config, &app_id), &config.state_dir)?;
     let access = &config.settings.access;
     let has_agents = !config.agents.is_empty();
     if has_agents && access.users.is_empty() {
@@ -74,6 +83,17 @@ pub(crate) async fn serve(
     secret: &str,
     started: impl FnOnce(Handle),
 ) -> Result<(), Failure> {
+    let store = SledStore::open(&config.state_dir).map_err(Failure::failed)?;
+    serve_on(config, Arc::new(store), app_id, secret, started).await
+}
+
+pub(crate) async fn serve_on(
+    config: Config,
+    store: Arc<dyn Store>,
+    app_id: &str,
+    secret: &str,
+    started: impl FnOnce(Handle),
+) -> Result<(), Failure> {
     let chat = client(&config, app_id, secret)?;
     if config.agents.values().any(Agent::is_confined) {
         larkrein_harness_adapter::check_confinement().await.map_err(Failure::usage)?;
@@ -89,10 +109,9 @@ pub(crate) async fn serve(
         };
         agents.insert(name, adapter);
     }
-    let store = SledStore::open(&config.state_dir).map_err(Failure::failed)?;
     let workspaces = Arc::new(LocalWorkspaces::new(&config.state_dir));
     let ports = Ports { agents, ..Ports::new(Arc::new(chat), workspaces) };
-    let runtime = Runtime::new(config.settings, ports, Arc::new(store));
+    let runtime = Runtime::new(config.settings, ports, store);
 
     let mut helpers = JoinSet::new();
     let (busy, is_busy) = watch::channel(false);

@@ -12,6 +12,20 @@ use crate::failure::Failure;
 
 /// The claim lasts until the returned file is closed.
 pub(crate) fn claim(app: &str, state_dir: &Path) -> Result<File, Failure> {
+    lock(app, state_dir, File::try_lock)
+}
+
+/// A claim that replicas have together, since they agree among themselves on who connects.
+#[cfg(feature = "postgres")]
+pub(crate) fn share(app: &str, state_dir: &Path) -> Result<File, Failure> {
+    lock(app, state_dir, File::try_lock_shared)
+}
+
+fn lock(
+    app: &str,
+    state_dir: &Path,
+    try_lock: fn(&File) -> Result<(), TryLockError>,
+) -> Result<File, Failure> {
     let name = InstallKey::new([0; 32]).hex("app", app, 16);
     let path = std::env::temp_dir()
         .join(format!("larkrein-{}-{name}.lock", rustix::process::getuid().as_raw()));
@@ -25,7 +39,7 @@ pub(crate) fn claim(app: &str, state_dir: &Path) -> Result<File, Failure> {
             .mode(0o600)
             .custom_flags(no_symlink)
             .open(&path)?;
-        match file.try_lock() {
+        match try_lock(&file) {
             Ok(()) => {
                 file.set_len(0)?;
                 // On a full disk the lock still holds; only its note is missing.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
+use futures_util::future::try_join_all;
 use larkrein_core::guard::state::{Credential, Flood, Holder, Transaction, VAULT, Vault};
 use larkrein_core::guard::watch::Alarm;
 use larkrein_core::guard::{
@@ -155,6 +156,11 @@ impl Gateway {
         self.candidate.open(path).await;
     }
 
+    /// The time that records are kept by. It is the same on every replica, whatever their clocks say.
+    pub(crate) fn now(&self) -> Timestamp {
+        self.ledger.time_at(now())
+    }
+
     /// The breakers' clock.
     pub(crate) fn uptime(&self) -> Duration {
         self.started.elapsed()
@@ -205,16 +211,15 @@ impl Gateway {
             let mut read = BTreeMap::new();
             match reads {
                 Reads::Keys(keys) => {
-                    for key in keys {
-                        read.insert((*key).to_owned(), self.ledger.get(key).await?);
-                    }
+                    let records = try_join_all(keys.iter().map(|key| self.ledger.get(key))).await?;
+                    read.extend(keys.iter().map(|key| (*key).to_owned()).zip(records));
                 }
                 Reads::Under(prefix) => {
                     let listed = self.ledger.list(prefix).await?;
                     read.extend(listed.into_iter().map(|(key, record)| (key, Some(record))));
                 }
             }
-            let mut transaction = Transaction::new(now(), &self.keyring, read);
+            let mut transaction = Transaction::new(self.now(), &self.keyring, read);
             let result = transition(&mut transaction);
             let Some(mut commit) = transaction.finish()? else { return Ok(result) };
             let endings = endings(&mut commit);

@@ -5,6 +5,7 @@
 //! handler.
 
 mod admin;
+mod bridge_store;
 mod console;
 mod disk;
 mod doors;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::functions::Function;
-use crate::gateway::{Gateway, Reads, now, random, unrecorded};
+use crate::gateway::{Gateway, Reads, random, unrecorded};
 use crate::upstream::{Link, Relay};
 
 /// On whose authority a call is made.
@@ -121,13 +121,15 @@ impl Gateway {
         entry: &mut Entry,
     ) -> Result<Progress, Refusal> {
         let candidate = self.candidate.current().await;
-        let ((manifest, caller), at) = (self.caller(authority).await?, now());
+        // Together, they are one round trip to a database.
+        let (known, vault) = tokio::join!(self.caller(authority), self.vault());
+        let ((manifest, caller), at) = (known?, self.now());
         let mut verdict = manifest.judge(&caller, &call.tool, &call.arguments, at);
         verdict.notes.candidate = candidate.map(|it| it.trial(&verdict, &caller, call, at));
         verdict.notes.write(entry);
         let prefix = if matches!(authority, Authority::Rollback(_)) { "rollback; " } else { "" };
         entry.rule = format!("{prefix}{}", verdict.rule);
-        let vault = self.vault().await.map_err(unrecorded)?;
+        let vault = vault.map_err(unrecorded)?;
         let redactor = |tool| Redactor::new(&self.keyring, &manifest, &vault, tool);
         let permit = verdict.decision.inspect_err(|_| {
             entry.arguments =
@@ -148,10 +150,12 @@ impl Gateway {
         let records = job.records();
         let changes = (self.ledger.changed(&records[0]), self.ledger.changed(&records[1]));
         let breaker = self.breaker(&call.tool);
-        // Held across the commit: there is one probe, and one tool's calls do not race each other.
-        let mut breaker = breaker.lock().await;
+        let breaker = breaker.lock().await;
         let ready =
             breaker.check(self.uptime()).and(target.as_ref().map(drop).map_err(Clone::clone));
+        // Held across the commit, so that there is one probe and calls do not race for one count.
+        // Any others share their commits.
+        let mut breaker = Some(breaker).filter(|it| !it.is_closed() || job.is_counted());
         let (keys, lifetime) =
             (records.each_ref().map(String::as_str), self.settings.approvals_expire);
         let admission =
@@ -166,7 +170,8 @@ impl Gateway {
                 if let Admission::RunPast(limit) = admitted {
                     job.note_passed(limit);
                 }
-                let is_probe = breaker.start(self.uptime(), job.permit.tool.timeout());
+                let timeout = job.permit.tool.timeout();
+                let is_probe = breaker.as_mut().is_some_and(|it| it.start(self.uptime(), timeout));
                 let redactor =
                     Redactor::new(&self.keyring, &manifest, &vault, job.permit.unmasking());
                 return Ok(Progress::Run(Box::new(Admitted {
@@ -185,7 +190,7 @@ impl Gateway {
             () = changes.0 => Ok(Progress::Woken),
             () = changes.1 => Ok(Progress::Woken),
             () = sleep_until(until) => Err(refusal),
-            () = sleep(due.since(now())) => Ok(Progress::Woken),
+            () = sleep(due.since(self.now())) => Ok(Progress::Woken),
         }
     }
 
@@ -242,7 +247,7 @@ impl Gateway {
         let conclusion = conclude(attempts, Some(tool.clone()), redactor).await;
         self.tell_breaker(tool.name(), is_probe, conclusion.is_fault).await;
         let [run, ..] = job.records();
-        let keys = [run.as_str()];
+        let keys = Vec::from_iter(job.runs_once().then_some(run.as_str()));
         let recorded = self.transact(Reads::Keys(&keys), |it| {
             it.finish_job(&job, &conclusion, latency);
             if keeps_undo {

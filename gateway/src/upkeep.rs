@@ -8,7 +8,7 @@ use larkrein_core::guard::{LedgerError, Refusal, Status};
 use larkrein_core::ports::Petition;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::gateway::{Gateway, Reads, now, unrecorded};
+use crate::gateway::{Gateway, Reads, unrecorded};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
@@ -22,7 +22,7 @@ impl Gateway {
             let changed = self.ledger.changed(APPROVALS);
             let round = async {
                 if next_sweep <= Instant::now() {
-                    self.ledger.sweep(now(), now() - self.settings.audit_keep).await?;
+                    self.ledger.sweep(self.now(), self.now() - self.settings.audit_keep).await?;
                     next_sweep = Instant::now() + SWEEP_EVERY;
                 }
                 self.approvals().await
@@ -37,7 +37,8 @@ impl Gateway {
             };
             let manifest = self.manifest().await;
             show(approvals.iter().flat_map(|approval| approval.petitions(&manifest)).collect());
-            let due = approvals.iter().find(|it| it.is_open()).map(|it| it.expires_at.since(now()));
+            let due =
+                approvals.iter().find(|it| it.is_open()).map(|it| it.expires_at.since(self.now()));
             tokio::select! {
                 () = changed => {}
                 () = sleep_until(due.map_or(next_sweep, |due| next_sweep.min(Instant::now() + due))) => {}

@@ -6,8 +6,10 @@ pub mod page;
 pub mod peers;
 
 mod model;
+mod postgres;
 
 pub use model::{ModelGate, ModelRequest, ModelStep, ScriptedModel};
+pub use postgres::Postgres;
 
 mod dsh_rig;
 pub mod dsh_steps;

@@ -33,6 +33,11 @@ pub fn prometheus() -> PathBuf {
     installed(folder().join("prometheus/env/bin/prometheus"))
 }
 
+/// The folder that holds PostgreSQL's `bin`.
+pub fn postgresql() -> PathBuf {
+    installed(folder().join("postgresql/env"))
+}
+
 /// The `chromium` on `PATH`.
 pub fn chromium() -> PathBuf {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())

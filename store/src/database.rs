@@ -5,10 +5,9 @@ use std::fs::File;
 use std::path::Path;
 
 use larkrein_core::InstallKey;
-use larkrein_core::ports::{BodyWrite, Row, Stored};
+use larkrein_core::ports::{Batch, BodyWrite, Row, Stored};
 
 use crate::audit::{self, Trail};
-use crate::batch::Batch;
 use crate::bodies::Bodies;
 use crate::disk;
 use crate::fault::{Fault, contain, unreadable};

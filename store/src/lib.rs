@@ -13,7 +13,6 @@
 //! | `audit/` | The audit trail, as numbered JSON Lines files |
 
 mod audit;
-mod batch;
 mod bodies;
 mod database;
 mod disk;
@@ -22,6 +21,8 @@ mod layout;
 #[cfg(feature = "guard")]
 mod ledger;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod record;
 mod sled_store;
 
@@ -30,6 +31,8 @@ pub use fault::hush_sled_panics;
 #[cfg(feature = "guard")]
 pub use ledger::{SledLedger, SledTrail};
 pub use memory::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use postgres::{Database, Lease, PostgresLedger};
 pub use sled_store::{SledStore, read_stored};
 
 #[doc(hidden)]

@@ -4,10 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use async_trait::async_trait;
 use larkrein_core::InstallKey;
-use larkrein_core::ports::{AuditRecord, BodyWrite, Row, Store, StoreError, Stored, Write};
+use larkrein_core::ports::{AuditRecord, Batch, BodyWrite, Row, Store, StoreError, Stored, Write};
 use tokio::sync::Mutex;
-
-use crate::batch::Batch;
 
 const AUDIT_LIMIT: usize = 10_000;
 

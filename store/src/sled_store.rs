@@ -7,10 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
 use async_trait::async_trait;
-use larkrein_core::ports::{Store, StoreError, Stored, Write};
+use larkrein_core::ports::{Batch, Store, StoreError, Stored, Write};
 use tokio::sync::oneshot;
 
-use crate::batch::Batch;
 use crate::database::Database;
 use crate::fault::{self, Fault, contain};
 use crate::layout;

@@ -24,6 +24,7 @@ pub(crate) fn install() -> Result {
     // The MCP conformance suite needs a newer Node than Debian has.
     conda("nodejs-24", "nodejs=24.16")?;
     conda("prometheus", "prometheus=2.34.0")?;
+    conda("postgresql", "postgresql=17.6")?;
     system_programs()
 }
 

@@ -46,7 +46,7 @@ impl Default for File {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct FeishuSection {
     #[serde(deserialize_with = "any_case")]

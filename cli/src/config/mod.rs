@@ -28,6 +28,7 @@ allowed_workspaces = ["~/code"]
 kind = "dsh"
 command = ["dsh"]"#;
 
+#[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) state_dir: PathBuf,
     pub(crate) keep_awake: bool,
@@ -41,6 +42,7 @@ pub(crate) struct Config {
     pub(crate) agents: BTreeMap<AgentName, Agent>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Agent {
     Dsh(DshSettings),
     Acp(AcpSettings),
@@ -108,6 +110,12 @@ impl Config {
             }
             agents.insert(name.into(), agent(source, key, section, &own, &access)?);
             models.insert(AgentName::from(name), model(source, key, section)?);
+        }
+        #[cfg(feature = "gateway")]
+        if let Some(agent) = file.agents.keys().next()
+            && gateway.as_ref().is_some_and(crate::guard::Guard::is_replica)
+        {
+            return Err(source.fault(agent, "an agent's sessions stay on one computer, so a replica (gateway.database_url_env) cannot have agents. Give them a configuration and a Feishu app of their own"));
         }
         #[cfg(feature = "gateway")]
         let is_guard_alone = gateway.is_some() && agents.is_empty() && access.users.is_empty();

@@ -36,6 +36,9 @@ pub(crate) enum Command {
     },
     /// Serve an agent's tools as MCP on standard input and output; its key is in LARKREIN_KEY
     Mcp,
+    /// Copy this machine's keys, vault, approvals and audit trail into PostgreSQL, for replicas
+    #[cfg(feature = "postgres")]
+    Migrate,
 }
 
 #[derive(Debug, Subcommand)]
@@ -86,6 +89,8 @@ impl Command {
             Self::Secret(command) => secret(&guard()?, command).await,
             Self::Policy(command) => command.run(guard).await,
             Self::Rollback { trace, format } => roll_back(&guard()?, trace, format).await,
+            #[cfg(feature = "postgres")]
+            Self::Migrate => super::replica::migrate(&guard()?).await,
             Self::Mcp => stdio::serve(&guard()?).await,
         }
     }

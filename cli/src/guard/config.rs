@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use larkrein_core::guard::{Keyring, Manifest, Places, Trail};
+use larkrein_core::guard::{Chain, Keyring, Ledger, Manifest, Places, Trail};
 use larkrein_core::{Language, duration};
 use larkrein_gateway::{Settings, master_key, read_manifest};
-use larkrein_store::SledTrail;
+use larkrein_store::{SledLedger, SledTrail};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
@@ -35,6 +35,7 @@ pub(crate) struct Section {
     #[serde(deserialize_with = "duration")]
     audit_keep: Duration,
     master_key_file: Option<Spanned<String>>,
+    database_url_env: Option<Spanned<String>>,
     tls_certificate: Option<Spanned<String>>,
     tls_key: Option<Spanned<String>>,
     alerts: AlertsSection,
@@ -54,6 +55,7 @@ impl Default for Section {
             approvals_expire,
             audit_keep,
             master_key_file: None,
+            database_url_env: None,
             tls_certificate: None,
             tls_key: None,
             alerts: AlertsSection::default(),
@@ -75,6 +77,17 @@ fn at_most<'de, D: Deserializer<'de>, const SECONDS: u64>(input: D) -> Result<Du
     given.ok_or_else(|| D::Error::custom(format!("it can be at most \"{}m\"", SECONDS / MINUTE)))
 }
 
+fn variable(source: &Source, typed: &Spanned<String>) -> Result<String, Failure> {
+    let name = typed.get_ref().trim();
+    if cfg!(not(feature = "postgres")) {
+        return Err(source.fault(typed, "this larkrein was built without the `postgres` feature"));
+    }
+    if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Err(source.fault(typed, "database_url_env is the name of the environment variable that holds the URL, such as \"DATABASE_URL\""));
+    }
+    Ok(name.to_owned())
+}
+
 /// The guard as configured.
 #[derive(Clone)]
 pub(crate) struct Guard {
@@ -88,6 +101,8 @@ pub(crate) struct Guard {
     /// The configuration and the state folder.
     own: [PathBuf; 2],
     master_key_file: Option<PathBuf>,
+    /// Set for a replica.
+    pub(super) database_url_env: Option<String>,
 }
 
 impl Section {
@@ -132,6 +147,7 @@ impl Section {
             folder: state_dir.join("guard"),
             own: [super::places::configuration(&source.path).to_owned(), state_dir.to_owned()],
             master_key_file,
+            database_url_env: self.database_url_env.map(|it| variable(source, &it)).transpose()?,
         })
     }
 }
@@ -154,8 +170,31 @@ impl Guard {
         read_manifest(&self.settings.manifest).map_err(Failure::usage)
     }
 
+    pub(crate) fn is_replica(&self) -> bool {
+        self.database_url_env.is_some()
+    }
+
+    pub(super) fn has_local_ledger(&self) -> bool {
+        self.folder.join("store").exists()
+    }
+
+    /// On sled, this takes the ledger's lock.
+    pub(super) async fn ledger(&self, keyring: &Keyring) -> Result<Arc<dyn Ledger>, Failure> {
+        #[cfg(feature = "postgres")]
+        if let Some(database) = self.database()? {
+            return Ok(Arc::new(self.shared_ledger(database).await?));
+        }
+        let ledger = SledLedger::open(&self.folder, Chain::new(keyring)).await;
+        Ok(Arc::new(ledger.map_err(Failure::failed)?))
+    }
+
     /// It can be read whether or not the daemon runs.
     pub(super) fn trail(&self) -> Result<Arc<dyn Trail>, Failure> {
+        #[cfg(feature = "postgres")]
+        if let Some(database) = self.database()? {
+            let chain = Chain::new(&self.keyring()?);
+            return Ok(Arc::new(larkrein_store::PostgresLedger::connecting(database, chain)));
+        }
         Ok(Arc::new(SledTrail::new(&self.folder)))
     }
 
@@ -168,9 +207,7 @@ impl Guard {
     pub(super) fn keyring(&self) -> Result<Keyring, Failure> {
         match &self.master_key_file {
             Some(path) => master_key(path, false),
-            None => {
-                master_key(&self.folder.join("master.key"), !self.folder.join("store").exists())
-            }
+            None => master_key(&self.folder.join("master.key"), !self.has_local_ledger()),
         }
         .map_err(Failure::usage)
     }

@@ -2,25 +2,33 @@
 
 use std::sync::Arc;
 
-use larkrein_core::guard::Chain;
-use larkrein_gateway::{Gateway, Listener, Outlets};
+use larkrein_gateway::{Gateway, Listener, Order, Outlets};
 use larkrein_runtime::{Event, Handle};
-use larkrein_store::SledLedger;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::broadcast::error::RecvError;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, watch};
 
 use super::{Guard, socket};
 use crate::config::Config;
 use crate::daemon;
 use crate::failure::Failure;
 
-/// Takes the ledger's lock.
+/// On sled, this takes the ledger's lock.
 pub(super) async fn open(guard: &Guard) -> Result<Arc<Gateway>, Failure> {
     let keyring = guard.keyring()?;
-    let ledger =
-        SledLedger::open(&guard.folder, Chain::new(&keyring)).await.map_err(Failure::failed)?;
-    Gateway::new(guard.settings.clone(), keyring, Arc::new(ledger)).map_err(Failure::usage)
+    let ledger = guard.ledger(&keyring).await?;
+    Gateway::new(guard.settings.clone(), keyring, ledger).map_err(Failure::usage)
+}
+
+/// Says what an operator would otherwise learn from refused calls.
+async fn warn_of_database(guard: &Guard, gateway: &Arc<Gateway>) {
+    match gateway.obey(Order::Head).await {
+        Err(error) => tracing::warn!("calls are refused until the database answers: {error}"),
+        Ok(head) if head["seq"] == 0 && guard.has_local_ledger() => tracing::warn!(
+            "the database is empty; `larkrein migrate` copies this machine's keys, secrets and audit trail into it"
+        ),
+        Ok(_) => {}
+    }
 }
 
 /// A guard that has its ledger, its address and its socket.
@@ -40,6 +48,9 @@ impl Host {
         if let Some(candidate) = &guard.candidate {
             gateway.try_candidate(candidate.clone()).await;
         }
+        if guard.is_replica() {
+            warn_of_database(guard, &gateway).await;
+        }
         let tls =
             guard.tls.as_ref().map(|(certificate, key)| (certificate.as_path(), key.as_path()));
         let listener = Listener::bind(guard.listen, tls).await.map_err(Failure::usage)?;
@@ -53,19 +64,19 @@ impl Host {
         Ok(Self { outlets: guard.outlets.of(listener.url()), gateway, listener, socket })
     }
 
-    /// Serves until `stop`. Approvals go on cards if `bridge` gives a handle.
+    /// Serves until `stop`. Approvals go on cards whenever `bridge` has a handle.
     pub(super) async fn serve(
         self,
-        bridge: impl Future<Output = Option<Handle>>,
+        mut bridge: watch::Receiver<Option<Handle>>,
         stop: impl Future<Output = ()>,
     ) {
         let gateway = &self.gateway;
         let upkeep = async {
-            match bridge.await {
-                None => gateway.keep_up(drop).await,
-                Some(bridge) => {
-                    let shown = gateway.keep_up(|petitions| bridge.show_petitions(petitions));
-                    tokio::join!(take_decisions(gateway, &bridge), shown);
+            loop {
+                let current = bridge.borrow_and_update().clone();
+                tokio::select! {
+                    () = keep_up(gateway, current) => {}
+                    Ok(()) = bridge.changed() => {}
                 }
             }
         };
@@ -78,6 +89,12 @@ impl Host {
         };
         gateway.report_to(&self.outlets, serving).await;
     }
+}
+
+async fn keep_up(gateway: &Gateway, bridge: Option<Handle>) {
+    let Some(bridge) = bridge else { return gateway.keep_up(drop).await };
+    let shown = gateway.keep_up(|petitions| bridge.show_petitions(petitions));
+    tokio::join!(take_decisions(gateway, &bridge), shown);
 }
 
 async fn take_decisions(gateway: &Gateway, bridge: &Handle) {
@@ -104,22 +121,33 @@ pub(crate) async fn run(config: Config) -> Result<(), Failure> {
     let guard = Guard::of(&config)?;
     let mut host = Host::start(guard).await?;
     guard.outlets.add_chat(&mut host.outlets, &config)?;
-    let ((started, handle), bridge_ended) = (oneshot::channel(), Notify::new());
+    let ((started, handle), bridge_ended) = (watch::channel(None), Notify::new());
+    let (stopping, has_feishu) = (watch::Sender::new(false), config.has_feishu);
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
             () = bridge_ended.notified() => {}
         }
+        stopping.send_replace(true);
+    };
+    #[cfg(feature = "postgres")]
+    let gateway = host.gateway.clone();
+    let carry_cards = async {
+        #[cfg(feature = "postgres")]
+        if let Some(database) = Guard::of(&config)?.database()? {
+            let stopped = async || drop(stopping.subscribe().wait_for(|it| *it).await);
+            return super::replica::take_turns(config, database, gateway, &started, stopped).await;
+        }
+        daemon::run_bridge(config, |handle| drop(started.send(Some(handle)))).await
     };
     let bridge = async {
-        if !config.has_feishu {
-            drop(started);
+        if !has_feishu {
             return Ok(());
         }
-        let ended = daemon::run_bridge(config, |handle| drop(started.send(handle))).await;
+        let ended = carry_cards.await;
         bridge_ended.notify_one();
         ended
     };
-    tokio::join!(host.serve(async { handle.await.ok() }, stop), bridge).1
+    tokio::join!(host.serve(handle, stop), bridge).1
 }

@@ -7,6 +7,8 @@ mod host;
 mod outlets;
 mod places;
 mod policy;
+#[cfg(feature = "postgres")]
+mod replica;
 mod rollout;
 mod rules;
 mod socket;

@@ -1,7 +1,7 @@
 //! `larkrein mcp`: joins standard input and output to the running guard, or to one of its own.
 
 use tokio::io::{AsyncWriteExt, copy, stdin, stdout};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use super::Guard;
 use super::host::Host;
@@ -21,7 +21,7 @@ pub(super) async fn serve(guard: &Guard) -> Result<(), Failure> {
         let stream = socket::connect(guard).await;
         pipe(stream.ok_or_else(|| Failure::failed("the guard's socket has gone"))?, key).await
     };
-    tokio::join!(host.serve(async { None }, async { drop(finished.await) }), session).1
+    tokio::join!(host.serve(watch::channel(None).1, async { drop(finished.await) }), session).1
 }
 
 async fn pipe(mut stream: Stream, key: String) -> Result<(), Failure> {

@@ -27,6 +27,11 @@ impl Breaker {
         Err(Refusal::new(Status::Unavailable, reason).retry_after(until - now))
     }
 
+    /// Whether calls flow freely, so that none is a probe.
+    pub fn is_closed(&self) -> bool {
+        self.open_until.is_none()
+    }
+
     /// Notes that a call starts, and says whether it is the one probe after a rest.
     pub fn start(&mut self, now: Duration, timeout: Duration) -> bool {
         self.open_until.as_mut().map(|until| *until = now + timeout + REST).is_some()

@@ -32,6 +32,11 @@ pub trait Ledger: Trail {
     /// Drops the records that have lapsed by `now`, and may drop audit entries from before
     /// `audit_horizon`.
     async fn sweep(&self, now: Timestamp, audit_horizon: Timestamp) -> Result<(), LedgerError>;
+
+    /// The time that all who share the ledger go by, when this machine's clock shows `local`.
+    fn time_at(&self, local: Timestamp) -> Timestamp {
+        local
+    }
 }
 
 /// A stored record.

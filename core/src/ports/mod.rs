@@ -1,5 +1,6 @@
 //! What the core needs from the world. The documentation of each method is its contract.
 
+mod batch;
 mod chat;
 mod command;
 mod harness;
@@ -8,6 +9,7 @@ mod session;
 mod store;
 mod workspace;
 
+pub use batch::*;
 pub use chat::*;
 pub use command::*;
 pub use harness::*;

@@ -15,7 +15,6 @@ use maud::{Markup, html};
 use super::frame::{self, DATE_AND_TIME, Tab};
 use super::sign_in::Visit;
 use super::{Served, link};
-use crate::gateway::now;
 
 const APPROVALS_ON_A_PAGE: usize = 20;
 /// Longer arguments are read, and allowed, on the approval's own page.
@@ -36,7 +35,7 @@ impl<'a> Desk<'a> {
         let vault = gateway.vault().await?;
         let records: BTreeMap<_, _> =
             records.into_iter().map(|(key, it)| (key, Some(it))).collect();
-        let mut transaction = Transaction::new(now(), &gateway.keyring, records);
+        let mut transaction = Transaction::new(gateway.now(), &gateway.keyring, records);
         let mut approvals = transaction.approvals();
         transaction.finish()?;
         approvals.retain(|it| it.need.approvers.contains(&visit.approver));

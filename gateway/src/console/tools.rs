@@ -11,7 +11,6 @@ use super::ration::Rationed;
 use super::sign_in::Visit;
 use super::timeline::duration;
 use super::{Served, link};
-use crate::gateway::now;
 
 /// A class that gives the colour, a name, and the height. Each is drawn over those before it.
 type Layer<'a> = (&'static str, &'a str, fn(&Tally) -> u64);
@@ -94,7 +93,7 @@ pub(super) async fn page(Extension(visit): Extension<Visit>) -> Served {
     let (words, fields) = (visit.words, &visit.fields);
     let period = Period::named(fields.text("period"));
     let trail = Rationed::new(&*visit.console.gateway.ledger);
-    let usage = Usage::read(&trail, now(), period, fields.text("q")).await;
+    let usage = Usage::read(&trail, visit.console.gateway.now(), period, fields.text("q")).await;
     let usage = usage.map_err(|error| visit.console.unreadable(&error))?;
     let time_format = if period.step.as_secs() < 3600 { "%H:%M" } else { "%m-%d %H:%M" };
     let charts = Charts { visit: &visit, steps: &usage.steps, time_format };

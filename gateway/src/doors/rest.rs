@@ -72,7 +72,7 @@ pub(super) fn router(gateway: Arc<Gateway>, url: String) -> Router {
         .route("/approvals/{id}", post(decide))
         .route_layer(middleware::from_fn_with_state(doors.clone(), admit))
         .route("/metrics", get(metrics))
-        .route("/health", get(async || Json("ok")))
+        .route("/health", get(health))
         .fallback(async move || unfit(StatusCode::NOT_FOUND, routes))
         .method_not_allowed_fallback(async move || unfit(StatusCode::METHOD_NOT_ALLOWED, routes))
         .layer(middleware::from_fn(trace))
@@ -156,6 +156,13 @@ fn parse<T: DeserializeOwned>(body: &[u8], shape: &str) -> Result<T, Refusal> {
             format!("The body must be {shape}; see line {line}, column {column}."),
         )
     })
+}
+
+async fn health(State(doors): State<Arc<Doors>>) -> Handled {
+    let reason = "The gateway cannot reach its database, and refuses calls until it can.";
+    let read = doors.gateway.ledger.get("health").await;
+    read.map_err(|_| Refusal::new(Status::Unavailable, reason))?;
+    Ok(Json("ok").into_response())
 }
 
 async fn call_tool(

@@ -60,8 +60,8 @@ impl Watch {
         self.change(|State { metrics, alerts, spans }| {
             for entry in committed {
                 metrics.observe(entry);
-                alerts.iter_mut().for_each(|alerts| alerts.observe(entry.at, entry));
-                let is_lost = spans.as_mut().is_some_and(|spans| !spans.observe(entry.at, entry));
+                alerts.iter_mut().for_each(|alerts| alerts.observe(now(), entry));
+                let is_lost = spans.as_mut().is_some_and(|spans| !spans.observe(now(), entry));
                 metrics.undelivered += u64::from(is_lost);
             }
         });

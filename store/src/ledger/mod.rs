@@ -1,6 +1,7 @@
 //! The guard's [`Ledger`] on one machine: a [`SledStore`] of its own for the records, and files for
 //! the audit trail. Records are read from memory, and commits that wait together share one sync.
 
+mod common;
 mod reader;
 mod trail;
 mod writer;
@@ -16,15 +17,12 @@ use larkrein_core::Timestamp;
 use larkrein_core::guard::{
     Chain, Commit, Head, Ledger, LedgerError, Page, Trail, TrailQuery, Versioned,
 };
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::mpsc;
 
+pub(crate) use self::common::*;
 pub use self::reader::SledTrail;
-use self::writer::{Request, Writer};
+use self::writer::Writer;
 use crate::SledStore;
-
-const QUEUE: usize = 256;
-/// A page of the trail ends with the line that takes it past this.
-const PAGE_BYTES: usize = 1 << 20;
 
 /// What has been committed.
 #[derive(Default)]
@@ -48,12 +46,8 @@ impl Shared {
 pub struct SledLedger {
     committed: Shared,
     trail: SledTrail,
-    changes: broadcast::Sender<Arc<str>>,
+    changes: Changes,
     writer: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
-}
-
-fn failed(error: impl std::fmt::Display) -> LedgerError {
-    LedgerError(error.to_string())
 }
 
 impl SledLedger {
@@ -62,7 +56,7 @@ impl SledLedger {
     /// # Errors
     /// If another process has it, it is damaged, or it was written under another master key.
     pub async fn open(folder: &Path, chain: Chain) -> Result<Self, LedgerError> {
-        let (committed, changes) = (Shared::default(), broadcast::Sender::new(QUEUE));
+        let (committed, changes) = (Shared::default(), Changes::default());
         let store = SledStore::open(folder).map_err(failed)?;
         let mut writer = Writer::new(store, folder, chain, committed.clone(), changes.clone());
         writer.load().await?;
@@ -79,11 +73,9 @@ impl SledLedger {
         })
     }
 
-    async fn write(&self, work: writer::Work) -> Result<bool, LedgerError> {
-        let (reply, answer) = oneshot::channel();
+    async fn write(&self, work: Work) -> Result<bool, LedgerError> {
         let (requests, _) = self.writer.as_ref().expect("it is taken only by the drop");
-        let _ = requests.send((work, reply)).await;
-        answer.await.unwrap_or_else(|_| Err(failed("the ledger has stopped. Start larkrein again")))
+        submit(requests, work).await
     }
 }
 
@@ -108,14 +100,11 @@ impl Ledger for SledLedger {
     }
 
     async fn commit(&self, commit: Commit) -> Result<bool, LedgerError> {
-        self.write(writer::Work::Commit(commit)).await
+        self.write(Work::Commit(commit)).await
     }
 
     fn changed(&self, prefix: &str) -> Pin<Box<dyn Future<Output = ()> + Send>> {
-        let (mut changes, prefix) = (self.changes.subscribe(), prefix.to_owned());
-        Box::pin(
-            async move { while changes.recv().await.is_ok_and(|key| !key.starts_with(&prefix)) {} },
-        )
+        self.changes.under(prefix)
     }
 
     async fn head(&self) -> Result<Head, LedgerError> {
@@ -123,7 +112,7 @@ impl Ledger for SledLedger {
     }
 
     async fn sweep(&self, now: Timestamp, audit_horizon: Timestamp) -> Result<(), LedgerError> {
-        self.write(writer::Work::Sweep { now, audit_horizon }).await.map(drop)
+        self.write(Work::Sweep { now, audit_horizon }).await.map(drop)
     }
 }
 

@@ -5,18 +5,15 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use larkrein_core::guard::{Index, LedgerError, Page, Trail, TrailQuery};
 
 use super::trail::{files, first_line, folder_in};
-use super::{PAGE_BYTES, failed};
+use super::{DISORDER, PAGE_BYTES, failed};
 
 const BLOCK_BYTES: u64 = 64 << 10;
 const EXAMINED_BYTES: usize = 16 << 20;
-/// Entries are in the order of their commits, which is only nearly that of their times.
-const DISORDER: Duration = Duration::from_secs(600);
 
 /// The audit trail of a [`SledLedger`](super::SledLedger). It takes no lock, so it can be read while
 /// another process has the ledger.

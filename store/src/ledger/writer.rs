@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Change, Commit, Edit, Head, LedgerError, Versioned};
+use larkrein_core::guard::{Chain, Edit, Head, LedgerError, Versioned};
 use larkrein_core::ports::{BodyWrite, Row, Store, Write};
-use tokio::sync::{broadcast, mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use super::trail::Trail;
-use super::{Committed, QUEUE, Shared, failed};
+use super::{Changes, Committed, QUEUE, Request, Shared, Work, applies, failed, is_full};
 use crate::SledStore;
 
 /// The row of the last version and the trail's head. Records' rows start with [`RECORD`].
@@ -18,15 +17,6 @@ const META: &str = "meta";
 const RECORD: &str = "record/";
 /// A longer value goes to a file of its own.
 const INLINE_LIMIT_BYTES: usize = 3072;
-const MOST_RECORDS: usize = 100_000;
-const MOST_BYTES: usize = 128 << 20;
-
-pub(super) enum Work {
-    Commit(Commit),
-    Sweep { now: Timestamp, audit_horizon: Timestamp },
-}
-
-pub(super) type Request = (Work, oneshot::Sender<Result<bool, LedgerError>>);
 
 /// Commits that become durable together.
 #[derive(Default)]
@@ -44,7 +34,7 @@ pub(super) struct Writer {
     trail: Trail,
     chain: Chain,
     committed: Shared,
-    changes: broadcast::Sender<Arc<str>>,
+    changes: Changes,
     version: u64,
     bytes: usize,
     /// After a failed commit, only the disk knows what took effect.
@@ -87,7 +77,7 @@ impl Writer {
         folder: &Path,
         chain: Chain,
         committed: Shared,
-        changes: broadcast::Sender<Arc<str>>,
+        changes: Changes,
     ) -> Self {
         let (folder, trail) = (folder.to_owned(), Trail::new(folder));
         Self {
@@ -166,7 +156,7 @@ impl Writer {
 
     fn add(&mut self, group: &mut Group, work: Work) -> Result<bool, LedgerError> {
         let shared = self.committed.clone();
-        let Commit { changes, audit, is_new_work } = match work {
+        let commit = match work {
             Work::Commit(commit) => commit,
             Work::Sweep { now, audit_horizon } => {
                 for (key, record) in &shared.lock().records {
@@ -181,25 +171,16 @@ impl Writer {
             }
         };
         let committed = shared.lock();
-        let is_full = committed.records.len() >= MOST_RECORDS || self.bytes >= MOST_BYTES;
-        for change in &changes {
-            let current = group
-                .records
-                .get(&change.key)
-                .map_or(committed.records.get(&change.key), Option::as_ref);
-            if current.map(|record| record.version) != change.expected {
-                return Ok(false);
-            }
-        }
-        let adds = |it: &Change| it.expected.is_none() && matches!(it.edit, Edit::Put { .. });
-        if is_full && is_new_work && changes.iter().any(adds) {
-            return Err(failed(
-                "the ledger is full of recent calls; it has room again as they lapse",
-            ));
+        let version_of = |key: &str| {
+            let current = group.records.get(key).map_or(committed.records.get(key), Option::as_ref);
+            current.map(|record| record.version)
+        };
+        if !applies(&commit, is_full(committed.records.len(), self.bytes), version_of)? {
+            return Ok(false);
         }
         drop(committed);
         self.version += 1;
-        for change in changes {
+        for change in commit.changes {
             match change.edit {
                 Edit::Keep => {}
                 Edit::Delete => group.delete(change.key),
@@ -212,7 +193,7 @@ impl Writer {
                 }
             }
         }
-        for entry in audit {
+        for entry in commit.audit {
             group.first_at.get_or_insert(entry.at);
             group.lines.extend([&self.chain.append(&mut group.head, entry), "\n"]);
         }
@@ -239,7 +220,7 @@ impl Writer {
         let mut committed = self.committed.lock();
         committed.head = group.head;
         for (key, record) in group.records {
-            let _ = self.changes.send(key.as_str().into());
+            self.changes.tell(Some(&key));
             self.bytes += record.as_ref().map_or(0, |record| record.value.len());
             let old = match record {
                 Some(record) => committed.records.insert(key, record),

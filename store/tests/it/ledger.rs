@@ -13,9 +13,9 @@ use larkrein_store::SledLedger;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-const DAY_MS: u64 = 24 * 3600 * 1000;
+pub(crate) const DAY_MS: u64 = 24 * 3600 * 1000;
 
-fn chain(master: u8) -> Chain {
+pub(crate) fn chain(master: u8) -> Chain {
     Chain::new(&Keyring::new([master; 32]))
 }
 
@@ -23,12 +23,17 @@ async fn open(folder: &Path) -> SledLedger {
     SledLedger::open(folder, chain(1)).await.unwrap()
 }
 
-fn put(key: &str, expected: Option<u64>, value: &[u8], lapses_at: Option<u64>) -> Change {
+pub(crate) fn put(
+    key: &str,
+    expected: Option<u64>,
+    value: &[u8],
+    lapses_at: Option<u64>,
+) -> Change {
     let (value, lapses_at) = (value.to_vec().into(), lapses_at.map(Timestamp::from_millis));
     Change { key: key.into(), expected, edit: Edit::Put { value, lapses_at, erasable: false } }
 }
 
-fn noted(changes: Vec<Change>, at: u64) -> Commit {
+pub(crate) fn noted(changes: Vec<Change>, at: u64) -> Commit {
     Commit {
         changes,
         audit: vec![Entry { at: Timestamp::from_millis(at), ..Entry::default() }],
@@ -36,7 +41,7 @@ fn noted(changes: Vec<Change>, at: u64) -> Commit {
     }
 }
 
-async fn verified(ledger: &dyn Ledger) -> Result<u64, String> {
+pub(crate) async fn verified(ledger: &dyn Ledger) -> Result<u64, String> {
     let mut verifier = Verifier::new(chain(1), ledger.head().await.unwrap(), None);
     let mut pages = TrailQuery::default().pages(ledger);
     while let Some(page) = pages.next().await.unwrap() {
@@ -46,7 +51,7 @@ async fn verified(ledger: &dyn Ledger) -> Result<u64, String> {
 }
 
 /// How every ledger's trail must be read, starting empty.
-async fn trail_contract(ledger: Arc<dyn Ledger>) {
+pub(crate) async fn trail_contract(ledger: Arc<dyn Ledger>) {
     let (day, trace) = (|n: u64| Timestamp::from_millis(n * DAY_MS), |n| TraceId::new([n; 16]));
     for seq in 1..=12 {
         let entry = Entry {
@@ -91,7 +96,7 @@ async fn sled_reads_its_trail_by_pages() {
 }
 
 /// What every ledger must do, starting empty.
-async fn contract(ledger: Arc<dyn Ledger>) {
+pub(crate) async fn contract(ledger: Arc<dyn Ledger>) {
     let commit = async |changes| ledger.commit(noted(changes, 1)).await.unwrap();
     let version = async |key| ledger.get(key).await.unwrap().map(|record| record.version);
     let changed = ledger.changed("a/");

@@ -10,4 +10,6 @@ mod files;
 mod full_disk;
 #[cfg(feature = "guard")]
 mod ledger;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod support;

@@ -1,12 +1,18 @@
 //! The guard, through the real binary, in front of upstreams that the tests start.
 
 mod approvals;
+#[cfg(feature = "postgres")]
+mod cluster;
 mod console;
+#[cfg(feature = "postgres")]
+mod database;
 mod doors;
 mod example;
 mod guardrails;
 mod mcp;
 mod records;
+#[cfg(feature = "postgres")]
+mod replicas;
 mod rig;
 mod rollout;
 mod rules;

@@ -5,6 +5,7 @@
 //! starts again. So any number of gateways can share one ledger.
 
 mod approval;
+mod bridge;
 mod identity;
 mod pin;
 mod quota;
@@ -15,6 +16,7 @@ mod undo;
 mod vault;
 
 pub use approval::{APPROVALS, Approval, Standing};
+pub use bridge::{BRIDGE, TERM, records_of_rows};
 pub use identity::{Credential, Holder, KEYS, KeyRecord, TOKEN_LIFETIME};
 pub use pin::Pin;
 pub(super) use quota::DAILY_CAP_REACHED;

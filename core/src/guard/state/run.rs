@@ -119,7 +119,13 @@ impl Job {
         limit.clone_into(&mut self.entry.would_refuse);
     }
 
-    fn runs_once(&self) -> bool {
+    /// Whether admitting it changes a count that all of its agent's calls of the tool share.
+    pub fn is_counted(&self) -> bool {
+        self.permit.tool.rate_limit.is_some() || self.permit.tool.daily_cap.is_some()
+    }
+
+    /// Whether it has a run record, which keeps its answer for its repeats.
+    pub fn runs_once(&self) -> bool {
         self.permit.need.is_some() || self.call.idempotency_key.is_some()
     }
 

@@ -1,20 +1,22 @@
-//! A commit's writes, checked against the limits and reduced to one change for each key.
+//! What every store does with a commit first.
 
 use std::collections::BTreeMap;
 
-use larkrein_core::ports::{
-    AuditRecord, BodyWrite, KEY_LIMIT_BYTES, StoreError, VALUE_LIMIT_BYTES, Write,
-};
+use super::{AuditRecord, BodyWrite, KEY_LIMIT_BYTES, StoreError, VALUE_LIMIT_BYTES, Write};
 
+/// A commit's writes, checked against the limits and reduced to one change for each key.
 #[derive(Default)]
-pub(crate) struct Batch {
+pub struct Batch {
     /// The new value and body of each row, or `None` to delete it.
-    pub(crate) rows: BTreeMap<String, Option<(Vec<u8>, BodyWrite)>>,
-    pub(crate) audit: Vec<AuditRecord>,
+    pub rows: BTreeMap<String, Option<(Vec<u8>, BodyWrite)>>,
+    /// In the order of the writes.
+    pub audit: Vec<AuditRecord>,
 }
 
 impl Batch {
-    pub(crate) fn new(writes: Vec<Write>) -> Result<Self, StoreError> {
+    /// # Errors
+    /// If a write is over a limit.
+    pub fn new(writes: Vec<Write>) -> Result<Self, StoreError> {
         let mut batch = Self::default();
         for write in writes {
             match write {
@@ -32,7 +34,8 @@ impl Batch {
                     batch.rows.insert(key, None);
                 }
                 Write::Audit(record) => {
-                    check("an audit record", crate::audit::line(&record).len(), VALUE_LIMIT_BYTES)?;
+                    let line = serde_json::to_vec(&record).expect("a record is plain data");
+                    check("an audit record", line.len() + 1, VALUE_LIMIT_BYTES)?;
                     batch.audit.push(record);
                 }
             }
