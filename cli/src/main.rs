@@ -25,6 +25,8 @@ use crate::config::Config;
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
+    #[cfg(feature = "gateway")]
+    larkrein_gateway::serve_sandbox_helper();
     let args = Args::parse();
     larkrein_store::hush_sled_panics();
     // One thread is plenty for a program that mostly waits, and costs the least.

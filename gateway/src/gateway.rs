@@ -16,6 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 
 use crate::functions::Functions;
 use crate::manifest_file::{CandidateFile, ManifestFile};
+use crate::sandbox::Sandboxes;
 use crate::upstream::{HttpClient, Servers};
 use crate::watch::{Watch, endings};
 
@@ -62,6 +63,7 @@ pub struct Gateway {
     pub(crate) ledger: Arc<dyn Ledger>,
     pub(crate) http: HttpClient,
     pub(crate) servers: Servers,
+    pub(crate) sandboxes: Sandboxes,
     /// Each call that runs holds this for reading.
     pub(crate) running: Arc<RwLock<()>>,
     pub(crate) watch: Watch,
@@ -122,6 +124,7 @@ impl Gateway {
         let http = HttpClient::new()?;
         Ok(Arc::new(Self {
             manifest: ManifestFile::open(settings.manifest.clone())?,
+            sandboxes: Sandboxes::new(&folder),
             servers: Servers::new(folder, http.for_writes.clone()),
             running: Arc::default(),
             watch: Watch::default(),
@@ -140,10 +143,12 @@ impl Gateway {
         }))
     }
 
-    /// Gives running calls five seconds to end, then ends the MCP servers that it started.
+    /// Gives running calls five seconds to end, then ends the MCP servers and containers that it
+    /// started.
     pub async fn close(&self) {
         let _drained = tokio::time::timeout(DRAIN, self.running.write()).await;
         self.servers.close();
+        self.sandboxes.close().await;
     }
 
     pub(crate) async fn manifest(&self) -> Arc<Manifest> {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use larkrein_core::guard::sandbox::Launch;
 use larkrein_core::guard::state::{Admission, Credential, Job, Pin, Vault};
 use larkrein_core::guard::{
     Answer, Attempt, Attempts, Call, Caller, Conclusion, Entry, Event, Executor, HttpRequest,
@@ -13,6 +14,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::functions::Function;
 use crate::gateway::{Gateway, Reads, random, unrecorded};
+use crate::sandbox::{Blueprint, STOP_WITHIN};
 use crate::upstream::{Link, Relay};
 
 /// On whose authority a call is made.
@@ -30,6 +32,7 @@ enum Target {
     Function(Function),
     Http(HttpRequest),
     Mcp(Arc<Link>, String),
+    Sandbox((Blueprint, Launch)),
 }
 
 /// A job that has been admitted.
@@ -206,6 +209,9 @@ impl Gateway {
                 return self.functions.bind(name, agent).map(Target::Function);
             }
             Executor::Http => return job.permit.http_request(vault).map(Target::Http),
+            Executor::Sandbox => {
+                return self.sandboxes.prepare(job, vault).await.map(Target::Sandbox);
+            }
             Executor::Mcp { server, tool } => (server, tool),
         };
         let breaker = self.breaker(&job.call.tool);
@@ -231,10 +237,15 @@ impl Gateway {
         let (tool, started) = (&job.permit.tool, Instant::now());
         let relay = relay.map(|relay| (relay, redactor.clone()));
         let deadline = started + tool.timeout();
-        let attempts = attempt(Some(tool), deadline, || async {
+        // A sandbox keeps the deadline itself, and then reports what was printed until then.
+        let grace = if matches!(target, Target::Sandbox(_)) { STOP_WITHIN } else { Duration::ZERO };
+        let attempts = attempt(Some(tool), deadline + grace, || async {
             match &target {
                 Target::Function(function) => function.attempt(&job).await,
                 Target::Http(request) => self.http.send(request, &job).await,
+                Target::Sandbox(ready) => {
+                    self.run_sandboxed(ready, &job, &redactor, deadline).await
+                }
                 Target::Mcp(link, name) => {
                     let meta = json!({"traceparent": job.call.traceparent(), "larkrein/idempotency-key": job.upstream_key});
                     let params =

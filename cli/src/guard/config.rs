@@ -166,6 +166,11 @@ impl Guard {
         files.into_iter().flatten().cloned().collect()
     }
 
+    /// What no sandbox may see: those files, and the state folder.
+    pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
+        self.files().into_iter().chain(self.folder.parent().map(Path::to_owned)).collect()
+    }
+
     pub(super) fn manifest(&self) -> Result<Manifest, Failure> {
         read_manifest(&self.settings.manifest).map_err(Failure::usage)
     }

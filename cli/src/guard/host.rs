@@ -17,7 +17,8 @@ use crate::failure::Failure;
 pub(super) async fn open(guard: &Guard) -> Result<Arc<Gateway>, Failure> {
     let keyring = guard.keyring()?;
     let ledger = guard.ledger(&keyring).await?;
-    Gateway::new(guard.settings.clone(), keyring, ledger).map_err(Failure::usage)
+    let gateway = Gateway::new(guard.settings.clone(), keyring, ledger);
+    gateway.inspect(|it| it.hide_from_sandboxes(guard.private_paths())).map_err(Failure::usage)
 }
 
 /// Says what an operator would otherwise learn from refused calls.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::redact::is_json;
+use super::sandbox::Ran;
 use super::{Answer, Hits, Output, Redactor, Refusal, Status, Tool};
 
 /// No more than this is read of a reply.
@@ -25,6 +26,10 @@ pub enum Attempt {
     Mcp(Value),
     /// An MCP server answered with this JSON-RPC error.
     McpError(Value),
+    /// A command ran in its sandbox.
+    Ran(Ran),
+    /// Nothing was done, for this reason, which is ours and names the fix.
+    Barred(String),
     /// The request certainly did not arrive.
     Unreachable,
     /// The connection broke after the request may have arrived.
@@ -44,6 +49,8 @@ impl Attempt {
         match self {
             Self::Http(status, _) => matches!(status, 300..=399 | 408 | 429 | 500..),
             Self::Mcp(_) | Self::Returned(_) => false,
+            // One caller's endless loop must not rest the tool for all, nor a breaker hide a fix.
+            Self::Ran(_) | Self::Barred(_) => false,
             Self::McpError(error) => !is_rejection(error),
             Self::Unreachable | Self::Broken | Self::TimedOut => true,
         }
@@ -101,9 +108,28 @@ impl Attempts {
     pub fn conclude(self, tool: Option<&Tool>, redactor: &Redactor) -> Conclusion {
         let last = self.last.unwrap_or(Attempt::Unreachable);
         let is_fault = last.is_fault();
+        let mut hits = Hits::new();
+        let concluded = |answer, hits, raw: String| Conclusion {
+            answer,
+            is_fault,
+            hits,
+            attempts: self.count,
+            digest: redactor.digest(&raw),
+            raw,
+        };
         let (raw, is_mcp, trouble) = match last {
             Attempt::Returned(Ok(result)) => (result.to_string(), false, None),
             Attempt::Returned(Err(error)) => (error, false, Some("reported an error".to_owned())),
+            Attempt::Ran(ran) => {
+                let answer = ran.answer(tool.expect("only a tool runs"), redactor, &mut hits);
+                return concluded(answer, hits, ran.raw());
+            }
+            Attempt::Barred(reason) => {
+                let may_have_acted = self.in_doubt && tool.is_some_and(|it| !it.is_readonly());
+                let status =
+                    if may_have_acted { Status::OutcomeUnknown } else { Status::Unavailable };
+                return concluded(Err(Refusal::new(status, reason)), hits, String::new());
+            }
             Attempt::Http(200..=299, body) => (body, false, None),
             Attempt::Http(300..=399, _) => (
                 String::new(),
@@ -121,7 +147,6 @@ impl Attempts {
             Attempt::Broken => (String::new(), false, Some("broke off its answer".to_owned())),
             Attempt::TimedOut => (String::new(), false, Some("did not answer in time".to_owned())),
         };
-        let mut hits = Hits::new();
         let masked = redactor.mask(&raw, &mut hits);
         let answer = match trouble {
             None => Ok(output(
@@ -143,14 +168,7 @@ impl Attempts {
                 Err(Refusal { detail, ..Refusal::new(status, format!("The tool {trouble}.")) })
             }
         };
-        Conclusion {
-            answer,
-            is_fault,
-            hits,
-            attempts: self.count,
-            digest: redactor.digest(&raw),
-            raw,
-        }
+        concluded(answer, hits, raw)
     }
 }
 

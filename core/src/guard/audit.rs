@@ -25,6 +25,8 @@ pub enum Event {
     Expired,
     /// A call that may change something is about to run.
     Intent,
+    /// A sandbox asked for a connection. It has a status if it was not made.
+    Egress,
     /// A call ran.
     Finished,
     /// A repeat got the stored answer.

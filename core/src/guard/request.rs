@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use url::Url;
 
+use super::egress::Network;
 use super::manifest::{Method, Piece, Template};
 use super::state::Vault;
 use super::{Permit, Refusal, Server, Status};
@@ -20,6 +21,8 @@ pub struct HttpRequest {
     pub headers: BTreeMap<String, String>,
     /// The JSON body.
     pub body: Option<Value>,
+    /// The private addresses that the host may lead to.
+    pub network: Network,
 }
 
 /// How to reach an MCP server. It holds secrets, so it cannot be printed.
@@ -104,7 +107,7 @@ impl Permit {
             }
         }
         let (headers, body) = (fill_all(&http.headers, vault)?, has_body.then(|| body.into()));
-        Ok(HttpRequest { method, url: url.into(), headers, body })
+        Ok(HttpRequest { method, url: url.into(), headers, body, network: http.network.clone() })
     }
 }
 

@@ -10,6 +10,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get, post};
 use axum::{Json, Router};
+use larkrein_core::guard::sandbox::{DifyRequest, dify_reply};
 use larkrein_core::guard::state::{Approval, Credential, Holder, Standing, TOKEN_LIFETIME};
 use larkrein_core::guard::watch::is_local_scrape;
 use larkrein_core::guard::{Manifest, Redactor, Refusal, Status, TraceId};
@@ -62,11 +63,12 @@ fn unfit(code: StatusCode, reason: impl Into<String>) -> Refused {
 
 pub(super) fn router(gateway: Arc<Gateway>, url: String) -> Router {
     let doors = Arc::new(Doors { mcp: McpDoor::new(gateway.clone()), gateway, url });
-    let routes = "The routes are POST /tools/NAME, GET /openapi.json, /mcp, POST /tokens, GET /approvals, POST /approvals/ID and, for a browser, /console.";
+    let routes = "The routes are POST /tools/NAME, GET /openapi.json, /mcp, POST /v1/sandbox/run, POST /tokens, GET /approvals, POST /approvals/ID and, for a browser, /console.";
     Router::new()
         .route("/tools/{name}", post(call_tool))
         .route("/openapi.json", get(openapi))
         .route("/mcp", any(mcp))
+        .route("/v1/sandbox/run", post(run_code))
         .route("/tokens", post(token))
         .route("/approvals", get(approvals))
         .route("/approvals/{id}", post(decide))
@@ -179,6 +181,21 @@ async fn call_tool(
         doors.gateway.call(Authority::Credential(visitor.credential), call, hold, None).await?;
     let fallback = output.is_fallback.then_some([("x-larkrein-fallback", "true")]);
     Ok((fallback, [(header::CONTENT_TYPE, "application/json")], output.json).into_response())
+}
+
+async fn run_code(
+    State(doors): State<Arc<Doors>>,
+    Extension(Visitor { credential, trace, holder, manifest }): Extension<Visitor>,
+    body: Bytes,
+) -> Handled {
+    let (caller, hold) = (holder.into_caller()?, doors.gateway.settings.approval_hold);
+    let answer = async {
+        let request: DifyRequest = parse(&body, r#"{"language": "python3", "code": "..."}"#)?;
+        let (tool, arguments) = request.into_call(&manifest, &caller)?;
+        let call = new_call(trace.clone(), tool, arguments, None);
+        doors.gateway.call(Authority::Credential(credential), call, hold, None).await
+    };
+    Ok(Json(dify_reply(answer.await, &trace)).into_response())
 }
 
 async fn openapi(

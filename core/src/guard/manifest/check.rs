@@ -16,13 +16,13 @@ const REPLY_LIMIT_KB: usize = 2048;
 const OWN_HEADERS: [&str; 6] =
     ["host", "content-length", "transfer-encoding", "traceparent", "x-trace-id", "idempotency-key"];
 
-type Checked = Result<(), ManifestError>;
+pub(super) type Checked = Result<(), ManifestError>;
 
 fn names<T>(map: &BTreeMap<Name, T>) -> impl Iterator<Item = &str> + Clone {
     map.keys().map(|name| &**name)
 }
 
-fn require(holds: bool, name: &Name, otherwise: impl std::fmt::Display) -> Checked {
+pub(super) fn require(holds: bool, name: &Name, otherwise: impl std::fmt::Display) -> Checked {
     if holds { Ok(()) } else { Err(name.fault(otherwise)) }
 }
 
@@ -62,18 +62,27 @@ impl Manifest {
     fn check_tool(&self, tool: &Tool) -> Checked {
         let name = &tool.name;
         name.check()?;
-        require(
-            tool.run.is_none() && tool.sandbox.is_none(),
-            name,
-            "has `run` or `sandbox`, but this version has no sandbox and runs no command without \
-             one; reach the tool by `http` or `mcp`",
-        )?;
-        match (&tool.http, &tool.mcp, &tool.function) {
-            (Some(http), None, None) => check_http(tool, http)?,
-            (None, Some(mcp), None) => mcp.server.among("a server", names(&self.servers))?,
-            (None, None, Some(function)) => function.check()?,
-            _ => return Err(name.fault("needs exactly one of `http`, `mcp` and `function`")),
+        let commands = usize::from(tool.run.is_some()) + usize::from(tool.code.is_some());
+        match (&tool.http, &tool.mcp, &tool.function, commands) {
+            (Some(http), None, None, 0) => check_http(tool, http)?,
+            (None, Some(mcp), None, 0) => mcp.server.among("a server", names(&self.servers))?,
+            (None, None, Some(function), 0) => function.check()?,
+            (None, None, None, 1) => tool.check_command()?,
+            _ => {
+                let ways = "`http`, `mcp`, `run`, `code` and `function`";
+                return Err(name.fault(format!("needs exactly one of {ways}")));
+            }
         }
+        require(
+            commands > 0 || !tool.has_command_keys(),
+            name,
+            "can have `sandbox`, `env` and `stdin` only with `run` or `code`",
+        )?;
+        require(
+            tool.code.is_none() || tool.fallback.is_none(),
+            name,
+            "runs any code, which no `fallback` can stand in for; remove it",
+        )?;
         for (name, parameter) in &tool.parameters {
             parameter.check_declaration().map_err(|cause| name.fault(cause))?;
         }
@@ -176,6 +185,11 @@ impl Manifest {
 
 fn check_http(tool: &Tool, http: &Http) -> Checked {
     check_address(&tool.name, &http.url, &http.headers)?;
+    require(
+        http.network.has_only_addresses(),
+        &tool.name,
+        "can list only addresses and ranges, such as 10.0.0.0/8, in the `network` of `http`",
+    )?;
     for value in http.url.values() {
         let fits = tool.parameters.get(value).is_some_and(|parameter| {
             parameter.is_always_there()

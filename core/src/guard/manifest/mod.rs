@@ -1,6 +1,7 @@
 //! The manifest: who may call what, and how each tool is reached. An unknown key is an error.
 
 mod check;
+mod command;
 mod condition;
 mod parameter;
 mod tool;
@@ -13,6 +14,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
+pub(super) use self::command::{Amount, Language, Sandbox};
 pub(super) use self::condition::{Condition, Facts};
 pub(super) use self::parameter::{Kind, Parameter, check_arguments, check_known, object_schema};
 pub(super) use self::tool::{Argument, Method};
@@ -175,6 +177,10 @@ impl Manifest {
                 refuse_blanks(name, declaration)?;
                 parameter.identify(name, declaration);
             }
+            tool.declare_code_parameters()?;
+            if tool.run.is_some() || tool.code.is_some() {
+                tool.sandbox.get_or_insert_default();
+            }
             let server = tool.mcp.as_ref().map(|mcp| &plain["servers"][&*mcp.server]);
             let entry = serde_json::json!([plain["tools"][index], server]);
             tool.fingerprint = hex::encode(Sha256::digest(entry.to_string()));
@@ -255,6 +261,7 @@ impl Manifest {
         let of_tools = http.flat_map(|http| http.headers.values().chain([&http.url]));
         let of_servers = (self.servers.values())
             .flat_map(|it| it.env.values().chain(it.headers.values()).chain(&it.url));
-        of_tools.chain(of_servers).flat_map(Template::secrets).collect()
+        let of_commands = self.tools.values().flat_map(|tool| tool.env.values().map(|it| &it.0));
+        of_tools.chain(of_commands).chain(of_servers).flat_map(Template::secrets).collect()
     }
 }

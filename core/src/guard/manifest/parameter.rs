@@ -136,6 +136,13 @@ impl Parameter {
         self.is_required() || self.default.is_some()
     }
 
+    /// Whether the manifest says what its text, or that of its items, looks like.
+    pub(crate) fn has_stated_form(&self) -> bool {
+        self.pattern.is_some()
+            || self.choices.is_some()
+            || self.items.as_deref().is_some_and(Self::has_stated_form)
+    }
+
     fn check(&self, value: &Value, path: &str) -> Result<Value, String> {
         let wrong = || format!("`{path}` must be {}.", self.rules());
         let checked = match (self.kind, value) {

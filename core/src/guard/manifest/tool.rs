@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Condition, Name, Parameter, Rate, Template};
+use super::command::Exact;
+use super::{Condition, Language, Name, Parameter, Rate, Sandbox, Template};
+use crate::guard::egress::Network;
 
 /// What calling a tool can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,8 +56,14 @@ pub struct Tool {
     pub(super) function: Option<Name>,
     pub(crate) http: Option<Http>,
     pub(super) mcp: Option<Mcp>,
-    pub(super) run: Option<IgnoredAny>,
-    pub(super) sandbox: Option<IgnoredAny>,
+    pub(crate) run: Option<Vec<Exact>>,
+    /// The interpreter of each language that it runs.
+    pub(crate) code: Option<BTreeMap<Language, String>>,
+    pub(crate) stdin: Option<Exact>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, Exact>,
+    /// Always there for a tool with `run` or `code`, once the manifest is read.
+    pub(crate) sandbox: Option<Sandbox>,
     /// A hash of its entry, which an approval is bound to.
     #[serde(skip)]
     pub(crate) fingerprint: String,
@@ -81,6 +88,9 @@ pub(crate) struct Http {
     /// Parameters that go to the query even though the method has a body.
     #[serde(default)]
     pub(crate) query: Vec<Name>,
+    /// The private addresses that its host may lead to.
+    #[serde(default)]
+    pub(crate) network: Network,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -134,6 +144,8 @@ pub enum Executor<'a> {
     Function(&'a str),
     /// An HTTP API.
     Http,
+    /// A command in a sandbox.
+    Sandbox,
     /// An MCP server.
     Mcp {
         /// Its name in the manifest.
@@ -164,7 +176,8 @@ impl Tool {
         if let Some(function) = &self.function {
             return Executor::Function(function);
         }
-        self.mcp.as_ref().map_or(Executor::Http, |mcp| Executor::Mcp {
+        let other = if self.sandbox.is_some() { Executor::Sandbox } else { Executor::Http };
+        self.mcp.as_ref().map_or(other, |mcp| Executor::Mcp {
             server: &mcp.server,
             tool: mcp.tool.as_deref().unwrap_or(&self.name),
         })

@@ -40,6 +40,11 @@ impl Name {
         ManifestError { line: self.line, message: format!("`{}` {what}", self.text.escape_debug()) }
     }
 
+    /// A name that is not written, on this one's line.
+    pub(super) fn beside(&self, text: &str) -> Self {
+        Self { text: text.to_owned(), line: self.line }
+    }
+
     pub(crate) fn check(&self) -> Result<(), ManifestError> {
         match &*self.text {
             text if is_name(text) => Ok(()),
@@ -216,8 +221,14 @@ impl TryFrom<String> for Template {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::parse(text.trim())
+    }
+}
+
+impl Template {
+    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
         let advice = "a placeholder is {parameter} or {secret:name}; write {{ and }} for braces";
-        let (mut pieces, mut rest) = (Vec::new(), text.trim());
+        let (mut pieces, mut rest) = (Vec::new(), text);
         while let Some(at) = rest.find(['{', '}']) {
             let (before, braced) = rest.split_at(at);
             pieces.extend((at > 0).then(|| Piece::Text(before.to_owned())));
@@ -238,9 +249,7 @@ impl TryFrom<String> for Template {
         pieces.extend((!rest.is_empty()).then(|| Piece::Text(rest.to_owned())));
         Ok(Self(pieces))
     }
-}
 
-impl Template {
     pub(crate) fn values(&self) -> impl Iterator<Item = &str> {
         self.0
             .iter()
@@ -254,7 +263,7 @@ impl Template {
     }
 
     /// The text with each placeholder replaced by `filler`.
-    pub(super) fn with(&self, filler: &str) -> String {
+    pub(crate) fn with(&self, filler: &str) -> String {
         self.0.iter().map(|it| if let Piece::Text(text) = it { text } else { filler }).collect()
     }
 }

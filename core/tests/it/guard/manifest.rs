@@ -18,7 +18,7 @@ fn a_mistake_is_named_with_its_line() {
         ("when: args.amount > 1", 3, "args.amount"),
         ("approvers: [nobody]", 6, "not an approver"),
         ("unmasked: [phones]", 6, "did you mean `phone`"),
-        ("run: [sh, -c, x]", 3, "no sandbox"),
+        ("run: [sh, -c, x]", 3, "exactly one of"),
         ("when:", 3, "empty `when`"),
         ("parameters: { a: { type: string, pattern: } }", 6, "empty `pattern`"),
         ("timeout_ms: 3s", 6, "whole number"),
