@@ -59,8 +59,8 @@ fn spawn(program: &str, arguments: &[String]) -> io::Result<(String, Cell)> {
 /// An image cannot run our helper, so that enters the container's network from outside.
 async fn listen_in(program: &str, name: &str) -> io::Result<TcpListener> {
     let handover = Handover::new()?;
-    let found = ask(command(program).args(["inspect", "--format", "{{.State.Pid}} {{.Id}}", name]));
-    let found = found.await?;
+    let found =
+        ask(command(program).args(["inspect", "--format", "{{.State.Pid}} {{.Id}}", name])).await?;
     let mounts = |process| std::fs::read_to_string(format!("/proc/{process}/mountinfo"));
     // With an engine in a virtual machine, the number would be some other process of this one.
     let (process, _) = (found.split_once(' '))

@@ -6,7 +6,11 @@ mod cluster;
 mod console;
 #[cfg(feature = "postgres")]
 mod database;
+#[cfg(target_os = "linux")]
+mod dify_code;
 mod doors;
+#[cfg(target_os = "linux")]
+mod egress;
 mod example;
 mod guardrails;
 mod mcp;
@@ -17,3 +21,5 @@ mod rig;
 mod rollout;
 mod rules;
 mod watch;
+#[cfg(target_os = "linux")]
+mod sandbox;
