@@ -34,3 +34,4 @@ pub use master_key::master_key;
 pub use probe::Probed;
 pub use watch::{Collector, Outlets};
 pub use sandbox::{Containment, probe_sandbox};
+pub use watch::{Collector, Outlets};

@@ -31,6 +31,8 @@ pub fn recent_node() -> PathBuf {
 /// The Prometheus server.
 pub fn prometheus() -> PathBuf {
     installed(folder().join("prometheus/env/bin/prometheus"))
+}
+
 /// The Python of a virtual environment that has jinja2.
 pub fn python_with_jinja() -> PathBuf {
     installed(folder().join("jinja/bin/python"))

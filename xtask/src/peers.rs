@@ -9,9 +9,18 @@ use crate::shell::{Result, command, output, repository, run};
 
 /// The main target, the older event shapes, and the oldest version that is supported.
 const DSH_VERSIONS: [&str; 3] = ["0.2.1rc2", "0.1.5rc1", "0.1.2a3"];
-/// Each has the same name as its Debian package.
+/// Each has the same name as its Debian package, or is written `program:package`.
 const SYSTEM_PROGRAMS: &[&str] = if cfg!(target_os = "linux") {
-    &["chromium", "shellcheck", "strace"]
+    &[
+        "busybox:busybox-static",
+        "bwrap:bubblewrap",
+        "chromium",
+        "curl",
+        "podman",
+        "runc",
+        "shellcheck",
+        "strace",
+    ]
 } else {
     &["chromium", "shellcheck"]
 };
@@ -25,6 +34,7 @@ pub(crate) fn install() -> Result {
     conda("nodejs-24", "nodejs=24.16")?;
     conda("prometheus", "prometheus=2.34.0")?;
     conda("postgresql", "postgresql=17.6")?;
+    python("jinja", "jinja2==3.1.6")?;
     system_programs()
 }
 
@@ -76,8 +86,9 @@ fn once(name: &str, pin: &str, install: impl FnOnce(&Path) -> Result) -> Result<
 
 pub(crate) fn system_programs() -> Result {
     let path = env::var_os("PATH").unwrap_or_default();
-    let is_missing = |name: &&str| !env::split_paths(&path).any(|at| at.join(name).is_file());
-    let missing: Vec<&str> = SYSTEM_PROGRAMS.iter().copied().filter(is_missing).collect();
+    let is_missing = |name: &str| !env::split_paths(&path).any(|at| at.join(name).is_file());
+    let programs = SYSTEM_PROGRAMS.iter().map(|it| it.split_once(':').unwrap_or((it, it)));
+    let missing: Vec<&str> = programs.filter(|it| is_missing(it.0)).map(|it| it.1).collect();
     if missing.is_empty() {
         return Ok(());
     }

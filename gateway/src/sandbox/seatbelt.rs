@@ -13,12 +13,9 @@ use super::{Blueprint, is_root};
 pub(super) async fn start(blueprint: &Blueprint) -> io::Result<Cell> {
     let folder = tempfile::tempdir()?;
     let work = folder.path().canonicalize()?;
-    let mut start_in = &work;
     for mount in &blueprint.mounts {
         let Some(place) = mount.in_work().map(|it| work.join(it)) else { continue };
-        if place == work {
-            start_in = &mount.host;
-        } else if !place.exists() {
+        if !place.exists() {
             fs::create_dir_all(place.parent().unwrap_or(&work))?;
             symlink(&mount.host, place)?;
         }
@@ -30,7 +27,7 @@ pub(super) async fn start(blueprint: &Blueprint) -> io::Result<Cell> {
     let port = proxy.as_ref().map(TcpListener::local_addr).transpose()?.map(|it| it.port());
     let mut sandbox = command("/usr/bin/sandbox-exec");
     sandbox.args(["-p", &seatbelt_profile(&work, &blueprint.mounts, port), "/bin/sh", "-c", ENTRY]);
-    sandbox.env_clear().env("PATH", SYSTEM_PATH).env("TMPDIR", &work).current_dir(start_in);
+    sandbox.env_clear().env("PATH", SYSTEM_PATH).env("TMPDIR", &work).current_dir(&work);
     if is_root() {
         chown(&work, Some(NOBODY), Some(NOBODY))?;
         sandbox.uid(NOBODY).gid(NOBODY);

@@ -23,3 +23,4 @@ mod rules;
 mod watch;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod watch;

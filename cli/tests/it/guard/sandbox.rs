@@ -1,7 +1,7 @@
 //! Commands in real bubblewrap and real Podman. Each limit is tested by exceeding it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use larkrein_core::guard::sandbox::Hierarchy;
 use serde_json::{Value, json};
@@ -206,7 +206,7 @@ async fn bubblewrap_contains_the_commands_of_a_daemon_that_is_root() {
     subtree.start(&mut guard, "0").await;
     assert_eq!(sh(&guard, "sh", "true").await.status(), "ok");
     guard.rig.terminate().await;
-    assert_eq!(subtree.children(), [Path::new(""); 0]);
+    assert_eq!(subtree.children(), Vec::<PathBuf>::new());
     assert_eq!(fs::read_dir(guard.rig.path("tmp")).unwrap().count(), 0);
 }
 
@@ -296,7 +296,7 @@ tools:
     timeout_ms: 15000
     sandbox: { network: off, memory_mb: 512, cpu: 1 }
     run: [sh, -c, "{command}"]
-  - { <<: *shell, name: nosy, sandbox: { files: [.] } }
+  - { <<: *shell, name: nosy, sandbox: { files: [state/guard] } }
   - { <<: *shell, name: lost, sandbox: { files: [missing] } }
   - { <<: *shell, name: boxed, sandbox: { image: localhost/larkrein-test-absent } }
 "#;

@@ -154,12 +154,12 @@ impl Sandbox {
         for file in &self.files {
             let path = Path::new(file.trim());
             let fits = path.components().all(|part| part != Component::ParentDir)
-                && path.parent().is_some()
+                && path.file_name().is_some()
                 && !OWN_FOLDERS.iter().any(|own| path.starts_with(own))
                 && !file.contains(char::is_control);
             let misfit = format!(
-                "cannot show {file:?}; in `files`, write a path with no `..` that is not the root \
-                 or under /proc, /dev or /sys"
+                "cannot show {file:?}; in `files`, name a file or folder, with no `..`, that is not \
+                 the root or under /proc, /dev or /sys"
             );
             require(fits, name, misfit)?;
         }
