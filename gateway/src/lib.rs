@@ -32,6 +32,5 @@ pub use larkrein_core::guard::{Answer, Chain, Output, Refusal, Status, TraceId};
 pub use manifest_file::read_manifest;
 pub use master_key::master_key;
 pub use probe::Probed;
-pub use watch::{Collector, Outlets};
 pub use sandbox::{Containment, probe_sandbox};
 pub use watch::{Collector, Outlets};
