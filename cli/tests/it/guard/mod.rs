@@ -23,4 +23,3 @@ mod rules;
 mod watch;
 #[cfg(target_os = "linux")]
 mod sandbox;
-mod watch;
