@@ -28,6 +28,14 @@ impl Feishu {
         }
         Ok(Self { api: Api::new(settings)? })
     }
+
+    /// Finds out whether Feishu takes the id and secret, without connecting or spending a call.
+    ///
+    /// # Errors
+    /// [`ChatError::Misconfigured`] if it does not.
+    pub async fn sign_in(&self) -> Result<(), ChatError> {
+        self.api.sign_in().await
+    }
 }
 
 impl std::fmt::Debug for Feishu {

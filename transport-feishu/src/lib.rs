@@ -17,10 +17,14 @@ mod chat;
 pub mod fuzzing;
 mod inbound;
 mod link;
+mod needs;
 mod network;
+mod registration;
 mod rest;
 mod settings;
 
 pub use chat::Feishu;
+pub use needs::{CALLBACKS, EVENTS, SCOPES, Scope};
+pub use registration::{Accounts, Registered, Registration, RegistrationError};
 pub use secrecy::SecretString;
 pub use settings::{Brand, Settings, SettingsError, Timing};

@@ -17,6 +17,14 @@ pub enum Brand {
 }
 
 impl Brand {
+    /// How a configuration file spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Feishu => "feishu",
+            Self::Lark => "lark",
+        }
+    }
+
     pub(crate) fn base_url(self) -> &'static str {
         match self {
             Self::Feishu => "https://open.feishu.cn",

@@ -11,6 +11,7 @@ use super::click::Click;
 use super::events::Events;
 use super::fault::Armed;
 use super::message::{Message, Resource, Version};
+use super::registration::Registrations;
 use super::rest::{Entity, Gate};
 use super::socket::Sockets;
 use super::{BOT, CHAT, GROUP, OTHER_USER, Options, USER};
@@ -75,6 +76,7 @@ pub(crate) struct World {
     pub(super) uuids: HashMap<String, usize>,
     pub(super) entities: HashMap<String, Entity>,
     pub(super) gate: Gate,
+    pub(super) registrations: Registrations,
     pub(super) sockets: Sockets,
     pub(super) events: Events,
     pub(super) clicks: Vec<Click>,
@@ -101,6 +103,7 @@ impl World {
             uuids: HashMap::new(),
             entities: HashMap::new(),
             gate: Gate::default(),
+            registrations: Registrations::default(),
             sockets: Sockets::default(),
             events: Events::default(),
             clicks: Vec::new(),

@@ -83,6 +83,10 @@ impl Api {
         .await
     }
 
+    pub(crate) async fn sign_in(&self) -> Result<(), ChatError> {
+        self.tokens.get(&self.network, &self.settings).await.map(drop)
+    }
+
     /// What is known of the bot's ids, without asking.
     pub(crate) fn bot(&self) -> Bot<'_> {
         Bot { app_id: &self.settings.app_id, open_id: self.bot_open_id.get().map(String::as_str) }

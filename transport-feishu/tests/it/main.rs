@@ -9,5 +9,6 @@ mod failures;
 mod link;
 mod network;
 mod reading;
+mod registration;
 mod rig;
 mod vectors;

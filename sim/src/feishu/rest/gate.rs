@@ -9,7 +9,7 @@ use super::{Call, CallKind, Refusal, Request};
 use crate::feishu::world::World;
 
 /// The scopes that the app starts with.
-const SCOPES: [&str; 8] = [
+pub(crate) const SCOPES: [&str; 8] = [
     "im:message.p2p_msg:readonly",
     "im:message.group_at_msg:readonly",
     "im:message.group_msg",

@@ -20,7 +20,7 @@ use axum::{Json, Router};
 use serde_json::{Value, json};
 
 pub(super) use cardkit::Entity;
-pub(super) use gate::Gate;
+pub(super) use gate::{Gate, SCOPES};
 pub(crate) use media::image_type;
 pub(super) use refusal::Refusal;
 use request::Request;
@@ -41,7 +41,7 @@ fn success(data: Value) -> Outcome {
 }
 
 pub(super) fn router(shared: Arc<Shared>) -> Router {
-    Router::new()
+    super::registration::routes()
         .fallback(receive)
         .layer(DefaultBodyLimit::max(BODY_LIMIT_BYTES))
         .with_state(shared)

@@ -1,7 +1,10 @@
 //! The official Node SDK as the client: the one check of the stand-in that we did not write.
 
-use larkrein_sim::feishu::{Feishu, Options, Say, Tap, USER};
+use std::process::Stdio;
+
+use larkrein_sim::feishu::{APP_ID, Feishu, Options, Say, Scan, Tap, USER};
 use larkrein_sim::peers;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
 use super::client::PNG;
@@ -34,6 +37,35 @@ async fn the_official_sdk_runs_a_bot_against_the_stand_in() {
     bot.kill().await.unwrap();
     assert_eq!(feishu.violations(), [""; 0]);
     assert!(feishu.calls().iter().all(|call| call.code == Some(0)), "{:?}", feishu.calls());
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn the_official_sdk_registers_an_app_on_either_brand_or_is_declined() {
+    let feishu = Feishu::with(Options { tls: true, ..Options::default() }).unwrap();
+    let authority = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&authority, feishu.ca_pem().unwrap()).unwrap();
+    let app = format!("{APP_ID} {} {USER}", feishu.app_secret());
+    let register = async |scan, outcome: String| {
+        let mut sdk = node("register.cjs")
+            .env("NODE_EXTRA_CA_CERTS", authority.path())
+            .env("FEISHU_ACCOUNTS", feishu.base_url())
+            .env("LARK_ACCOUNTS", feishu.lark_accounts_url())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(sdk.stdout.take().unwrap()).lines();
+        let wanted = feishu.scan(&lines.next_line().await.unwrap().unwrap(), scan);
+        assert!(!wanted.preset && wanted.scopes == ["im:resource".to_owned()].into(), "{wanted:?}");
+        assert_eq!((wanted.events.len(), wanted.callbacks.len()), (1, 1));
+        assert_eq!(lines.next_line().await.unwrap(), Some(outcome));
+    };
+    tokio::join!(
+        register(Scan::Confirm, format!("{app} feishu")),
+        register(Scan::ConfirmOnLark, format!("{app} lark")),
+        register(Scan::Deny, "access_denied".to_owned()),
+    );
+    assert_eq!(feishu.violations(), [""; 0]);
 }
 
 async fn converse(feishu: &Feishu) {
