@@ -77,12 +77,16 @@ impl Bridge {
     /// Takes one input, and whatever is due by `now`.
     pub fn step(&mut self, now: Timestamp, input: Input) -> Step {
         self.cx.env.set_clock(now);
+        // First, since what is due may be the work of someone who has just been removed.
+        if let Input::Access(access) = &input {
+            self.chats.access_changed(&mut self.cx, access.clone());
+        }
         while let Some(timer) = self.cx.env.timers.take_due(now) {
             self.due(timer);
         }
         let Self { cx, chats } = self;
         match input {
-            Input::Tick => {}
+            Input::Tick | Input::Access(_) => {}
             Input::Chat(receipt, event) => {
                 let mut ack = Ack::Done;
                 match event {

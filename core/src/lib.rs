@@ -9,6 +9,7 @@ mod chat;
 pub mod command;
 pub mod confine;
 mod delivery;
+mod errand;
 #[cfg(feature = "guard")]
 pub mod guard;
 mod ids;
@@ -25,6 +26,7 @@ mod time;
 mod wording;
 
 pub use bridge::{Bridge, Status};
+pub use errand::{Errand, ErrandNews};
 pub use ids::*;
 pub use key::InstallKey;
 pub use machine::{Call, Effect, Event, Input, Ports, Receipt, Reply, Step, UnreadableRow};

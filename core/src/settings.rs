@@ -69,7 +69,7 @@ pub enum Language {
 }
 
 /// Allowlists. An empty one allows nothing. Paths are canonical.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Access {
     /// Who may drive agents.
     pub users: BTreeSet<UserId>,

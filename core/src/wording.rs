@@ -9,6 +9,9 @@ use crate::ports::{Activity, Trouble};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Words(Language);
 
+/// Gives the caller's `Words(Language)` a method for each line of Chinese and English.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! words {
     ($($name:ident($($argument:ident),*) $zh:literal $en:literal;)*) => {
         impl Words {$(
@@ -56,6 +59,13 @@ words! {
     full() "未完成的工作已达上限，新的消息被拒收，没有执行。请等现有任务结束后重发。"
         "Too much work is unfinished, so new messages were refused and did not run. Send them again once it has drained.";
 
+    // Set-up
+    greeting_title() "你好，我是 larkrein" "Hello from larkrein";
+    greeting() "消息能送到你这里了。点一下按钮，确认你的点击也能传回电脑。" "Messages reach you. Tap the button to show that your taps reach the computer too.";
+    greeting_button() "点我" "Tap me";
+    greeted_title() "已接通" "Connected";
+    greeted() "larkrein 运行时，在这里发消息就是给智能体布置任务。发送 /help 查看命令。" "While larkrein runs, any message here is a task for the agent. Send /help for the commands.";
+
     // Sessions
     no_session() "当前没有绑定会话。用 /new 新建，或用 /ls 选择一个。" "No session is bound here. Start one with /new, or pick one with /ls.";
     no_default_workspace() "当前没有绑定会话，也没有配置 default_workspace，这条消息没有执行。请先用 /new 目录 或 /ls，再重发。"
@@ -75,7 +85,7 @@ words! {
     session_not_ready() "会话还没有建好，请稍后再试。" "The session has not been made yet. Try again in a moment.";
     session_gone(label) "会话（{label}）已不存在，绑定已解除。用 /new 或 /ls 继续。" "The session ({label}) no longer exists, so it is released. Go on with /new or /ls.";
     no_such_session() "会话已不存在。" "The session no longer exists.";
-    binding_not_allowed() "配置已不再允许这个会话的工作区、智能体或使用者，绑定已解除。" "The configuration no longer allows this session's workspace, agent or owner, so it is released.";
+    binding_not_allowed() "配置已不再允许这个会话的工作区、智能体、使用者或群，绑定已解除。" "The configuration no longer allows this session's workspace, agent, owner or group, so it is released.";
     not_allowed_any_more() "配置已不再允许这个工作区、智能体或使用者。" "The configuration no longer allows that workspace, agent or person.";
     context_lost() "智能体无法恢复之前的对话，已在同一目录里从头开始。" "The agent could not restore the earlier conversation, and goes on without it in the same folder.";
     no_sessions() "允许的工作区里还没有会话。用 /new 新建一个。" "There are no sessions in the allowed workspaces yet. Start one with /new.";

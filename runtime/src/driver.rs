@@ -5,10 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use larkrein_core::ports::{
-    Ack, AgentEvent, AgentLink, ChatLink, Invocation, LoginRefused, Petition, Store, StoreError,
+    Ack, AgentEvent, AgentLink, ChatEvent, ChatLink, Invocation, LoginRefused, Petition, Store,
+    StoreError,
 };
 use larkrein_core::{
-    AgentName, Bridge, Effect, Input, Ports, Receipt, Reply, Settings, Step, Timestamp, command,
+    Access, AgentName, Bridge, Effect, Errand, ErrandNews, Input, Ports, Receipt, Reply, Settings,
+    Step, Timestamp, command,
 };
 use tokio::sync::{broadcast, mpsc, oneshot};
 use tokio::task::{JoinError, JoinSet};
@@ -68,6 +70,8 @@ pub struct Runtime {
     agent_links: BTreeMap<AgentName, AgentLink>,
     petitions: Option<Vec<Petition>>,
     drain_until: Option<Instant>,
+    changed_access: Box<dyn FnMut() -> Option<Access> + Send>,
+    errands: Vec<(Errand, mpsc::UnboundedSender<ErrandNews>)>,
 }
 
 fn now() -> Timestamp {
@@ -106,6 +110,8 @@ impl Runtime {
             agent_links: BTreeMap::new(),
             petitions: None,
             drain_until: None,
+            changed_access: Box::new(|| None),
+            errands: Vec::new(),
         }
     }
 
@@ -125,6 +131,12 @@ impl Runtime {
         let commands = &mut Arc::make_mut(&mut self.ports).commands;
         commands.insert(name.to_owned(), Arc::new(Contained(Arc::new(code))));
         self
+    }
+
+    /// Asks `changed` for new allowlists each time that something happens, before that is judged.
+    /// It is never asked while all is idle, and must be quick.
+    pub fn follow_access(&mut self, changed: impl FnMut() -> Option<Access> + Send + 'static) {
+        self.changed_access = Box::new(changed);
     }
 
     /// A way to watch and end it.
@@ -194,6 +206,9 @@ impl Runtime {
         while self.drain_until.is_none() {
             match self.store.load().await {
                 Ok(stored) => {
+                    if let Some(access) = (self.changed_access)() {
+                        self.settings.access = access;
+                    }
                     let (mut bridge, mut batch) =
                         Bridge::recover(now(), self.settings.clone(), stored)?;
                     let agents = self.agent_links.clone().into_iter();
@@ -262,6 +277,10 @@ impl Runtime {
                 }
                 () = sleep(wait.unwrap_or_default()), if wait.is_some() => Some(Input::Tick),
             };
+            if let Some(access) = (self.changed_access)() {
+                self.settings.access = access.clone();
+                append(&mut batch, bridge.step(now(), Input::Access(access)));
+            }
             for _ in 0..BATCH_INPUTS {
                 let Some(next) = input.take().or_else(|| self.waiting(&bridge)) else { break };
                 append(&mut batch, bridge.step(now(), next));
@@ -286,7 +305,14 @@ impl Runtime {
         status: impl FnOnce() -> Result<crate::Status, String>,
     ) -> Option<Input> {
         match arrival {
+            Arrival::Errand(errand, news) => {
+                self.errands.push((errand, news));
+                None
+            }
             Arrival::Chat(event, ack) => {
+                if let Some(answer) = self.taken_by_errand(&event) {
+                    return ack.send(answer).ok().and(None);
+                }
                 self.receipts += 1;
                 self.acks.insert(Receipt(self.receipts), ack);
                 Some(Input::Chat(Receipt(self.receipts), event))
@@ -302,6 +328,16 @@ impl Runtime {
                 Some(Input::Closing)
             }
         }
+    }
+
+    fn taken_by_errand(&mut self, event: &ChatEvent) -> Option<Ack> {
+        self.errands.retain(|(_, listener)| !listener.is_closed());
+        // The newest first: an older one would take its code for a wrong one.
+        self.errands.iter_mut().rev().find_map(|(errand, listener)| {
+            let (ack, news) = errand.hear(now(), event)?;
+            let _ = news.map(|news| listener.send(news));
+            Some(ack)
+        })
     }
 
     fn take_report(&mut self, (name, event): (AgentName, AgentEvent)) -> Input {

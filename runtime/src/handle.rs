@@ -1,7 +1,7 @@
 //! Watching and ending a runtime from outside.
 
 use larkrein_core::ports::Petition;
-use larkrein_core::{Event, Status};
+use larkrein_core::{Errand, ErrandNews, Event, Status};
 use tokio::sync::{broadcast, mpsc, oneshot};
 
 use crate::intake::Arrival;
@@ -32,6 +32,13 @@ impl Handle {
     /// come back as [`Event::Decided`].
     pub fn show_petitions(&self, petitions: Vec<Petition>) {
         let _ = self.arrivals.send(Arrival::Guard(petitions));
+    }
+
+    /// Gives `errand` the first look at each chat event, until the receiver is dropped.
+    pub fn run_errand(&self, errand: Errand) -> mpsc::UnboundedReceiver<ErrandNews> {
+        let (listener, news) = mpsc::unbounded_channel();
+        let _ = self.arrivals.send(Arrival::Errand(errand, listener));
+        news
     }
 
     /// What happens from now on. A receiver that falls behind misses the oldest events.

@@ -4,7 +4,7 @@ use std::pin::Pin;
 
 use async_trait::async_trait;
 use larkrein_core::ports::{Ack, AgentEvent, ChatEvent, ChatLink, Inlet, Outlet, Petition};
-use larkrein_core::{AgentName, Status};
+use larkrein_core::{AgentName, Errand, ErrandNews, Status};
 use tokio::sync::{mpsc, oneshot};
 
 /// Whatever arrives here is bounded by its sender, which waits for the answer.
@@ -14,6 +14,7 @@ pub(crate) enum Arrival {
     ChatLink(ChatLink),
     Status(oneshot::Sender<Result<Status, String>>),
     Guard(Vec<Petition>),
+    Errand(Errand, mpsc::UnboundedSender<ErrandNews>),
     Shutdown,
 }
 

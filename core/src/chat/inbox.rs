@@ -51,7 +51,7 @@ impl Chats {
     }
 
     pub(crate) fn recover(&mut self, cx: &mut Cx) {
-        self.tasks.recover(cx);
+        self.tasks.recover(cx, &self.barred_groups(&cx.env));
         for id in self.rows.ids_where(|row| matches!(row, Inbound::Open(_))) {
             let Some(open) = self.open(&id).cloned() else { continue };
             match open.stage {
@@ -186,18 +186,19 @@ impl Chats {
             Some(Inbound::Open(open)) if matches!(open.stage, Stage::Held(_)) => {
                 self.drop_held(cx, &id)
             }
-            Some(Inbound::Open(open)) => {
-                let job = self.lanes.get(&open.to.place).and_then(|lane| lane.job.as_ref());
-                if job.is_none_or(|(begun, _)| *begun != id) {
-                    self.finish(&id);
-                }
-            }
+            Some(Inbound::Open(open)) if self.has_begun(&open.to.place, &id) => {}
+            Some(Inbound::Open(_)) => self.finish(&id),
             // The recall overtook its message, which must not run when it comes.
             None if id.as_str().len() <= ID_LIMIT_BYTES => {
                 self.rows.put(id, Inbound::Done(cx.env.now))
             }
             None => {}
         }
+    }
+
+    pub(super) fn has_begun(&self, place: &Place, id: &MessageId) -> bool {
+        let job = self.lanes.get(place).and_then(|lane| lane.job.as_ref());
+        job.is_some_and(|(begun, _)| begun == id)
     }
 
     pub(super) fn open(&self, id: &MessageId) -> Option<&Open> {
@@ -262,7 +263,13 @@ impl Chats {
         };
         self.stirred.insert(place);
         if let Some(asked) = self.open(&id).map(|open| Asked::new(&id, open)) {
-            let job = self.resume(cx, &asked, job, returned);
+            // Its sender may have been removed meanwhile. A listing still has to collect its replies.
+            let goes_on = self.may_write(&cx.env, &asked.sender, &asked.to.place);
+            let job = match job {
+                job if goes_on => self.resume(cx, &asked, job, returned),
+                Job::Listing(listing) => listing.without_one_reply().map(Job::Listing),
+                _ => None,
+            };
             self.wait_or_finish(&asked, job);
         }
     }

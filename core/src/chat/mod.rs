@@ -1,5 +1,6 @@
 //! What people send: who is heard, each message's one effect, commands, menus and taps.
 
+mod access;
 mod added;
 mod catch_up;
 mod early;

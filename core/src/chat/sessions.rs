@@ -25,6 +25,13 @@ pub(super) struct Listing {
     problems: Vec<String>,
 }
 
+impl Listing {
+    /// The same listing with one reply fewer to wait for, or `None` if that was the last.
+    pub(super) fn without_one_reply(self) -> Option<Self> {
+        (self.outstanding > 1).then(|| Self { outstanding: self.outstanding - 1, ..self })
+    }
+}
+
 fn is_usable(env: &Env, workspace: &Path) -> bool {
     let storable = workspace
         .to_str()

@@ -189,7 +189,8 @@ fn word_argument(rest: &str) -> Body {
     folded(rest).trim_end_matches(|c| is_blank(c) || is_sentence_end(c)).into()
 }
 
-pub(crate) fn path_argument(rest: &str) -> Body {
+/// A path as people type it: without quotes around it, and with `~` for a full-width one.
+pub fn path_argument(rest: &str) -> Body {
     let quotes = [('"', '"'), ('\'', '\''), ('`', '`'), ('“', '”'), ('‘', '’'), ('「', '」')];
     let unquoted = quotes.iter().find_map(|&(open, close)| {
         rest.strip_prefix(open)?.strip_suffix(close).filter(|inner| !inner.contains(close))
@@ -198,7 +199,7 @@ pub(crate) fn path_argument(rest: &str) -> Body {
     path.strip_prefix('～').map_or_else(|| path.into(), |below| format!("~{below}").into())
 }
 
-fn folded(text: &str) -> String {
+pub(crate) fn folded(text: &str) -> String {
     text.chars().filter(|&c| !is_invisible(c)).map(half_width).collect()
 }
 

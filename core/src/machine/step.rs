@@ -2,7 +2,7 @@
 
 use super::{Call, Reply};
 use crate::ports::{Ack, AgentEvent, ChatError, ChatEvent, ChatLink, Petition, Write};
-use crate::{AgentName, ChatId, RequestId, UserId};
+use crate::{Access, AgentName, ChatId, RequestId, UserId};
 
 /// The runtime's number for an event that waits for its [`Ack`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +21,8 @@ pub enum Input {
     Agent(AgentName, AgentEvent),
     /// All of the approvals that the guard holds now.
     Guard(Vec<Petition>),
+    /// The allowlists changed. Whatever they no longer admit is let go of at once.
+    Access(Access),
     /// A [`Call`] came back.
     Reply(Reply),
     /// The program is about to end, so no further task should be handed to an agent.

@@ -6,9 +6,9 @@ use super::follow::Live;
 use super::row::{Binding, End, Obstacle, Origin, Session, Stage, Task};
 use super::tasks::Tasks;
 use crate::delivery::Cx;
-use crate::machine::{Env, SessionNo};
+use crate::machine::{Env, SessionNo, TaskId};
 use crate::ports::Place;
-use crate::{AgentName, SessionId};
+use crate::{AgentName, ChatId, SessionId, UserId};
 
 impl Tasks {
     pub(crate) fn bound_to(&self, place: &Place) -> Option<SessionNo> {
@@ -105,31 +105,55 @@ impl Tasks {
     }
 
     /// Lets go of whatever the settings no longer allow.
-    pub(super) fn enforce_access(&mut self, cx: &mut Cx) {
+    pub(crate) fn enforce_access(&mut self, cx: &mut Cx, barred_groups: &[ChatId]) {
         for number in self.live.keys().copied().collect::<Vec<_>>() {
-            let (allowed, users) =
-                (self.is_allowed(&cx.env, number), &cx.env.settings.access.users);
+            let allowed = self.is_allowed(&cx.env, number);
+            let admits = |user: &UserId, place: &Place| {
+                allowed
+                    && cx.env.settings.access.users.contains(user)
+                    && !barred_groups.contains(&place.chat)
+            };
             let barred = self.queue_where(number, |task| {
-                let stranger =
-                    matches!(&task.origin, Origin::Chat { sender, .. } if !users.contains(sender));
-                !allowed || stranger || !users.contains(&task.owner)
+                let admits = |user| admits(user, &task.to.place);
+                !admits(&task.owner)
+                    || matches!(&task.origin, Origin::Chat { sender, .. } if !admits(sender))
             });
             let binding = self.session(number).binding.clone();
-            if let Some(binding) =
-                binding.filter(|binding| !allowed || !users.contains(&binding.owner))
-            {
+            if let Some(binding) = binding.filter(|it| !admits(&it.owner, &it.to.place)) {
                 cx.say(&binding.to, cx.env.words.binding_not_allowed());
                 self.release(cx, &binding.to.place);
             }
             for id in barred {
-                let end = if self.task(id).is_unsent() {
-                    End::NotRun(Obstacle::NotAllowed)
-                } else {
-                    End::Released
-                };
-                self.close(cx, id, Stage::Over(end));
+                self.bar(cx, id);
             }
         }
+    }
+
+    /// Ends a task that is no longer allowed, and stops what the agent is doing for it.
+    fn bar(&mut self, cx: &mut Cx, id: TaskId) {
+        let task = self.task(id);
+        let (number, is_ours) = (task.session, matches!(task.origin, Origin::Chat { .. }));
+        let live = self.live.get(&number).filter(|live| is_ours && live.is_current());
+        let leads = live.and_then(|live| live.turn.as_ref()).is_some_and(|it| it.lead == Some(id));
+        let end = match task.stage {
+            Stage::Over(_) => return,
+            Stage::Gathering | Stage::Waiting => End::NotRun(Obstacle::NotAllowed),
+            // It can be stopped only once the agent says that it has it.
+            Stage::Sent if live.is_some() => {
+                self.edit(id).stop = true;
+                return self.enforce_stops(cx, number);
+            }
+            Stage::Running if leads => {
+                self.cancel(cx, number);
+                End::Stopped
+            }
+            Stage::Sent
+            | Stage::Running
+            | Stage::Reviewing(_)
+            | Stage::Background
+            | Stage::Offered(_) => End::Released,
+        };
+        self.close(cx, id, Stage::Over(end));
     }
 
     /// The agent no longer has the session. The row stays, so that its tasks can be run again in

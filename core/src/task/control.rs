@@ -123,7 +123,7 @@ impl Tasks {
         }
     }
 
-    fn cancel(&mut self, cx: &mut Cx, number: SessionNo) {
+    pub(super) fn cancel(&mut self, cx: &mut Cx, number: SessionNo) {
         let session = self.session(number);
         let Some(id) = session.id.clone() else { return };
         cx.env.call_agent(Waiter::Cancel(number), &session.agent, AgentOp::Cancel(id));
@@ -219,7 +219,7 @@ impl Tasks {
     fn run_again(&mut self, cx: &mut Cx, id: TaskId, user: &UserId) -> Result<String, String> {
         let (Task { session: number, to, owner, .. }, words) =
             (self.task(id).clone(), cx.env.words);
-        if !self.is_allowed(&cx.env, number) {
+        if !self.is_allowed(&cx.env, number) || !cx.env.settings.access.users.contains(&owner) {
             return Err(words.not_allowed_any_more());
         }
         if !self.has_room(number) {

@@ -11,7 +11,7 @@ use crate::approval::Approvals;
 use crate::delivery::{Address, Cx};
 use crate::machine::{Env, Event, SessionNo, Table, Tag, TaskId, Timer, UnreadableRow};
 use crate::ports::{AgentLink, Piece, Place, Row};
-use crate::{AgentName, MessageId, PromptId, SessionId, Timestamp, UserId};
+use crate::{AgentName, ChatId, MessageId, PromptId, SessionId, Timestamp, UserId};
 
 /// How long pictures and files wait for the words that go with them.
 const CAPTION_WINDOW: Duration = Duration::from_secs(4);
@@ -83,7 +83,7 @@ impl Tasks {
         self.approvals.check(last_id)
     }
 
-    pub(crate) fn recover(&mut self, cx: &mut Cx) {
+    pub(crate) fn recover(&mut self, cx: &mut Cx, barred_groups: &[ChatId]) {
         self.approvals.recover(cx);
         for (number, session) in self.sessions.iter() {
             self.by_id.extend(session.id.clone().map(|id| ((session.agent.clone(), id), *number)));
@@ -108,7 +108,7 @@ impl Tasks {
                 Stage::Offered(_) | Stage::Over(_) => {}
             }
         }
-        self.enforce_access(cx);
+        self.enforce_access(cx, barred_groups);
         let waiting = self.by_message.values().map(|id| self.task(*id).to.place.clone());
         for place in waiting.collect::<BTreeSet<_>>() {
             self.doubt_recalls(&mut cx.env, &place);

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "test helpers act as their tests do")]
 
+mod access;
 mod approvals;
 mod commands;
 #[cfg(feature = "guard")]

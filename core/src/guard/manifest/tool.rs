@@ -15,6 +15,7 @@ use crate::guard::egress::Network;
 #[serde(rename_all = "snake_case")]
 pub enum SideEffect {
     /// Nothing, so it runs unasked and may be repeated.
+    #[serde(alias = "read-only", alias = "read_only", alias = "read only")]
     Readonly,
     /// It changes something, so it asks by default.
     Mutating,
@@ -32,6 +33,7 @@ pub struct Tool {
     pub(crate) domain: Option<Name>,
     #[serde(default)]
     pub(crate) parameters: BTreeMap<Name, Parameter>,
+    #[serde(deserialize_with = "crate::any_case")]
     pub(crate) side_effect: SideEffect,
     enabled: Option<bool>,
     #[serde(default)]
