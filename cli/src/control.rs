@@ -1,10 +1,11 @@
 //! The daemon's local socket, in the state folder, which only its user can enter. A client writes
-//! one line of JSON and reads one back.
+//! one line of JSON and reads one back, or for an errand one for each piece of news.
 
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use larkrein_core::{Errand, ErrandNews};
 use larkrein_runtime::{Handle, Status};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,8 @@ const LINE_LIMIT_BYTES: u64 = 1 << 20;
 pub(crate) enum Request {
     /// Answered with a [`Running`].
     Status,
+    /// Answered with `null` once it listens, and then with each [`ErrandNews`].
+    Errand(Errand),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -29,17 +32,19 @@ pub(crate) struct Running {
     pub(crate) bridge: Result<Status, String>,
 }
 
+type Stream = BufReader<UnixStream>;
+
 fn socket(state_dir: &Path) -> PathBuf {
     state_dir.join("control.sock")
 }
 
-async fn write_line(stream: &mut UnixStream, value: &impl Serialize) -> io::Result<()> {
+async fn write_line(stream: &mut Stream, value: &impl Serialize) -> io::Result<()> {
     stream.write_all(format!("{}\n", serde_json::to_string(value)?).as_bytes()).await
 }
 
-async fn read_line<T: DeserializeOwned>(stream: &mut UnixStream) -> io::Result<T> {
+async fn read_line<T: DeserializeOwned>(stream: &mut Stream) -> io::Result<T> {
     let mut line = String::new();
-    BufReader::new(stream.take(LINE_LIMIT_BYTES)).read_line(&mut line).await?;
+    stream.take(LINE_LIMIT_BYTES).read_line(&mut line).await?;
     Ok(serde_json::from_str(&line)?)
 }
 
@@ -56,18 +61,49 @@ pub(crate) async fn serve(state_dir: PathBuf, bridge: Handle) {
         }
     };
     let mut clients = JoinSet::new();
-    while let Ok((mut stream, _)) = listener.accept().await {
+    while let Ok((stream, _)) = listener.accept().await {
         while clients.try_join_next().is_some() {}
-        let bridge = bridge.clone();
-        clients.spawn(timeout(PATIENCE, async move {
-            match read_line(&mut stream).await? {
-                Request::Status => {
-                    let running =
-                        Running { pid: std::process::id(), bridge: bridge.status().await };
-                    write_line(&mut stream, &running).await
+        clients.spawn(answer(BufReader::new(stream), bridge.clone()));
+    }
+}
+
+async fn answer(mut stream: Stream, bridge: Handle) -> io::Result<()> {
+    match timeout(PATIENCE, read_line(&mut stream)).await?? {
+        Request::Status => {
+            let running = Running { pid: std::process::id(), bridge: bridge.status().await };
+            timeout(PATIENCE, write_line(&mut stream, &running)).await?
+        }
+        Request::Errand(errand) => {
+            let (mut news, mut latest) = (bridge.run_errand(errand), None);
+            loop {
+                write_line(&mut stream, &latest).await?;
+                tokio::select! {
+                    Some(next) = news.recv() => latest = Some(next),
+                    // The client has gone, and its errand goes with it.
+                    _ = stream.read_u8() => return Ok(()),
                 }
             }
-        }));
+        }
+    }
+}
+
+pub(crate) async fn is_answering(state_dir: &Path) -> bool {
+    ask::<Running>(state_dir, &Request::Status).await.is_some()
+}
+
+/// An errand that the daemon runs for as long as this is kept.
+pub(crate) struct Errands(Stream);
+
+impl Errands {
+    pub(crate) async fn begin(state_dir: &Path, errand: Errand) -> io::Result<Self> {
+        let mut errands = Self(BufReader::new(UnixStream::connect(socket(state_dir)).await?));
+        write_line(&mut errands.0, &Request::Errand(errand)).await?;
+        timeout(PATIENCE, errands.next()).await??;
+        Ok(errands)
+    }
+
+    pub(crate) async fn next(&mut self) -> io::Result<Option<ErrandNews>> {
+        read_line(&mut self.0).await
     }
 }
 
@@ -76,7 +112,7 @@ pub(crate) async fn ask<T: DeserializeOwned>(
     state_dir: &Path,
     request: &Request,
 ) -> Option<io::Result<T>> {
-    let mut stream = UnixStream::connect(socket(state_dir)).await.ok()?;
+    let mut stream = BufReader::new(UnixStream::connect(socket(state_dir)).await.ok()?);
     let exchange = async {
         write_line(&mut stream, request).await?;
         read_line(&mut stream).await

@@ -7,46 +7,20 @@ use larkrein_core::ports::{Harness, Store};
 use larkrein_harness_adapter::{Acp, Dsh, LocalWorkspaces};
 use larkrein_runtime::{Event, Handle, Ports, RunError, Runtime};
 use larkrein_store::SledStore;
-use larkrein_transport_feishu::{self as feishu, Feishu};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 use tokio::task::JoinSet;
 
-use crate::config::{Agent, Config};
+use crate::config::{Agent, Config, LiveAccess};
+use crate::credentials::Credentials;
 use crate::failure::Failure;
 use crate::{awake, control, instance, logging};
 
-fn credential(name: &str) -> Result<String, Failure> {
-    let value = std::env::var(name).unwrap_or_default().trim().to_owned();
-    if value.is_empty() {
-        return Err(Failure::usage(format!(
-            "{name} is not set. Copy it from the app's Credentials page in the Feishu developer console, and export it"
-        )));
-    }
-    Ok(value)
-}
-
-fn client(config: &Config, app_id: &str, secret: &str) -> Result<Feishu, Failure> {
-    let mut chat = feishu::Settings::new(config.feishu.brand, app_id, secret.into());
-    chat.base_url.clone_from(&config.feishu.base_url);
-    Feishu::new(chat).map_err(|error| Failure::usage(format!("[feishu]: {error}")))
-}
-
 /// A client of the configured app, which has opened no connection.
 #[cfg(feature = "gateway")]
-pub(crate) fn feishu(config: &Config) -> Result<Feishu, Failure> {
-    let (app_id, secret) = credentials()?;
-    client(config, &app_id, &secret)
-}
-
-pub(crate) fn credentials() -> Result<(String, String), Failure> {
-    Ok((credential("FEISHU_APP_ID")?, credential("FEISHU_APP_SECRET")?))
-}
-
-/// What tells one Feishu app from all others.
-pub(crate) fn app(config: &Config, app_id: &str) -> String {
-    format!("{} {app_id}", config.feishu.base_url.as_deref().unwrap_or_default())
+pub(crate) fn feishu(config: &Config) -> Result<larkrein_transport_feishu::Feishu, Failure> {
+    Credentials::load(&config.state_dir)?.client(&config.feishu)
 }
 
 pub(crate) async fn run(config: Config) -> Result<(), Failure> {
@@ -62,39 +36,38 @@ pub(crate) async fn run_bridge(
     config: Config,
     started: impl FnOnce(Handle),
 ) -> Result<(), Failure> {
-    let (app_id, secret) = credentials()?;
-    let _only_copy = instance::claim(&app(&config, &app_id), &config.state_dir)?;
+    let app = Credentials::load(&config.state_dir)?;
+    let _only_copy = instance::claim(&config, &app.app_id)?;
     let access = &config.settings.access;
     let has_agents = !config.agents.is_empty();
     if has_agents && access.users.is_empty() {
         tracing::warn!(
-            "access.allowed_open_ids is empty, so no one is admitted; write to the bot, and this log shows your id"
+            "access.allowed_open_ids is empty, so no one is admitted; run `larkrein setup` to pair"
         );
     }
     if has_agents && access.roots.is_empty() {
         tracing::warn!("access.allowed_workspaces is empty, so no session can be started or bound");
     }
-    serve(config, &app_id, &secret, started).await
+    serve(config, &app, started).await
 }
 
 pub(crate) async fn serve(
     config: Config,
-    app_id: &str,
-    secret: &str,
+    app: &Credentials,
     started: impl FnOnce(Handle),
 ) -> Result<(), Failure> {
     let store = SledStore::open(&config.state_dir).map_err(Failure::failed)?;
-    serve_on(config, Arc::new(store), app_id, secret, started).await
+    serve_on(config, Arc::new(store), app, started).await
 }
 
 pub(crate) async fn serve_on(
     config: Config,
     store: Arc<dyn Store>,
-    app_id: &str,
-    secret: &str,
+    app: &Credentials,
     started: impl FnOnce(Handle),
 ) -> Result<(), Failure> {
-    let chat = client(&config, app_id, secret)?;
+    let chat = app.client(&config.feishu)?;
+    let live_access = LiveAccess::of(&config);
     if config.agents.values().any(Agent::is_confined) {
         larkrein_harness_adapter::check_confinement().await.map_err(Failure::usage)?;
     }
@@ -111,7 +84,10 @@ pub(crate) async fn serve_on(
     }
     let workspaces = Arc::new(LocalWorkspaces::new(&config.state_dir));
     let ports = Ports { agents, ..Ports::new(Arc::new(chat), workspaces) };
-    let runtime = Runtime::new(config.settings, ports, store);
+    let mut runtime = Runtime::new(config.settings, ports, store);
+    if let Some(mut access) = live_access {
+        runtime.follow_access(move || access.changed());
+    }
 
     let mut helpers = JoinSet::new();
     let (busy, is_busy) = watch::channel(false);

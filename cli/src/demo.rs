@@ -11,6 +11,7 @@ use larkrein_sim::feishu::{self, Feishu};
 use larkrein_sim::page::{self, ChatPage, PageOptions};
 
 use crate::config::{Agent, Config, DSH_URL, FeishuSection};
+use crate::credentials::Credentials;
 use crate::failure::Failure;
 use crate::{daemon, output};
 
@@ -100,8 +101,10 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
     let workspace =
         workspace.canonicalize().ok().filter(|path| path.is_dir()).ok_or_else(not_a_folder)?;
     let (name, agent) = agent(options.agent.as_deref(), scratch.path(), &workspace)?;
-    let language = options.language.or_else(|| std::env::var("LANG").ok()).unwrap_or_default();
-    let chinese = language.to_lowercase().starts_with("zh");
+    let chinese = match &options.language {
+        Some(language) => language.eq_ignore_ascii_case("zh"),
+        None => crate::terminal::language() == Language::Zh,
+    };
 
     let stand_in = Feishu::with(feishu::Options { real_time: true, ..feishu::Options::default() })
         .map_err(Failure::failed)?;
@@ -118,6 +121,7 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
     settings.language = if chinese { Language::Zh } else { Language::En };
     settings.cards.streaming = options.streaming;
     let config = Config {
+        file: None,
         state_dir: scratch.path().join("state"),
         keep_awake: false,
         #[cfg(feature = "gateway")]
@@ -142,6 +146,7 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
         stand_in.wait_connected().await;
         output::print(&invitation)
     };
-    tokio::try_join!(daemon::serve(config, stand_in.app_id(), stand_in.app_secret(), drop), invite)
-        .map(drop)
+    let (app_id, secret) = (stand_in.app_id().into(), stand_in.app_secret().into());
+    let app = Credentials { app_id, secret, brand: None };
+    tokio::try_join!(daemon::serve(config, &app, drop), invite).map(drop)
 }

@@ -4,29 +4,30 @@
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 
 use larkrein_core::InstallKey;
 
+use crate::config::Config;
 use crate::failure::Failure;
 
 /// The claim lasts until the returned file is closed.
-pub(crate) fn claim(app: &str, state_dir: &Path) -> Result<File, Failure> {
-    lock(app, state_dir, File::try_lock)
+pub(crate) fn claim(config: &Config, app_id: &str) -> Result<File, Failure> {
+    lock(config, app_id, File::try_lock)
 }
 
 /// A claim that replicas have together, since they agree among themselves on who connects.
 #[cfg(feature = "postgres")]
-pub(crate) fn share(app: &str, state_dir: &Path) -> Result<File, Failure> {
-    lock(app, state_dir, File::try_lock_shared)
+pub(crate) fn share(config: &Config, app_id: &str) -> Result<File, Failure> {
+    lock(config, app_id, File::try_lock_shared)
 }
 
 fn lock(
-    app: &str,
-    state_dir: &Path,
+    config: &Config,
+    app_id: &str,
     try_lock: fn(&File) -> Result<(), TryLockError>,
 ) -> Result<File, Failure> {
-    let name = InstallKey::new([0; 32]).hex("app", app, 16);
+    let app = format!("{} {app_id}", config.feishu.base_url.as_deref().unwrap_or_default());
+    let name = InstallKey::new([0; 32]).hex("app", &app, 16);
     let path = std::env::temp_dir()
         .join(format!("larkrein-{}-{name}.lock", rustix::process::getuid().as_raw()));
     let claim = || -> io::Result<Result<File, String>> {
@@ -47,7 +48,7 @@ fn lock(
                     file,
                     "process {}, state folder {}",
                     std::process::id(),
-                    state_dir.display()
+                    config.state_dir.display()
                 );
                 Ok(Ok(file))
             }

@@ -32,11 +32,11 @@ pub(crate) fn start() -> Result<(), Failure> {
 pub(crate) fn tell_operator(event: &Event) {
     match event {
         Event::Stranger(user) => tracing::warn!(
-            "ignored a message from someone who is not allowed; to allow them, add {:?} to access.allowed_open_ids and restart",
+            "ignored a message from someone who is not allowed; to allow them, add {:?} to access.allowed_open_ids",
             user.as_str()
         ),
         Event::UnlistedGroup(chat) => tracing::warn!(
-            "ignored a mention in a group that is not allowed; to allow it, add {:?} to access.allowed_groups and restart",
+            "ignored a mention in a group that is not allowed; to allow it, add {:?} to access.allowed_groups",
             chat.as_str()
         ),
         Event::ChatFailed(error) => tracing::warn!("{error}"),

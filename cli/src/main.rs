@@ -5,16 +5,22 @@ mod audit;
 mod awake;
 mod config;
 mod control;
+mod credentials;
 mod daemon;
 #[cfg(feature = "demo")]
 mod demo;
 mod failure;
 #[cfg(feature = "gateway")]
 mod guard;
+mod installed;
 mod instance;
+mod line;
 mod logging;
 mod output;
+mod save;
+mod setup;
 mod status;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -41,7 +47,18 @@ fn main() -> ExitCode {
 async fn dispatch(args: Args) -> Result<(), Failure> {
     logging::start()?;
     let config = || Config::load(args.config.as_deref());
-    match args.command.unwrap_or(Command::Run) {
+    match (&args.command, args.base_url) {
+        (None, base_url) => setup::if_needed(args.config.as_deref(), base_url).await?,
+        (Some(_), Some(_)) => {
+            return Err(Failure::usage("--base-url goes after `setup`, or with no command"));
+        }
+        (Some(_), None) => {}
+    }
+    let command = args.command.unwrap_or(Command::Run);
+    let _progress = command.slow_work().map(terminal::Progress::start);
+    match command {
+        Command::Setup(options) => setup::run(args.config.as_deref(), &options).await,
+        Command::Completions { shell } => output::print(args::completions(shell).trim_end()),
         Command::Run => daemon::run(config()?).await,
         Command::Status(format) => status::show(config()?, format).await,
         Command::Audit(AuditCommand::List { limit, format }) => {

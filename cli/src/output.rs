@@ -6,6 +6,7 @@ use crate::failure::Failure;
 
 /// A reader that has had enough, such as `head`, is no failure.
 pub(crate) fn print(text: &str) -> Result<(), Failure> {
+    crate::terminal::end_progress();
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::failed(error)),
         _ => Ok(()),

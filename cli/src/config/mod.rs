@@ -1,7 +1,9 @@
 //! The configuration file, checked and turned into each crate's settings.
 
 mod confine;
+mod draft;
 mod file;
+mod live;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,24 +14,20 @@ use larkrein_core::{Access, AgentName, Settings};
 use larkrein_harness_adapter::{AcpSettings, DshSettings};
 use toml::Spanned;
 
+pub(crate) use self::draft::Draft;
 pub(crate) use self::file::FeishuSection;
 use self::file::{AccessSection, AgentSection, File, Kind};
+pub(crate) use self::live::LiveAccess;
 pub(crate) use self::source::Source;
 use crate::failure::Failure;
 
 pub(crate) const DSH_URL: &str = "http://127.0.0.1:3080";
 const AGENT_NAME_LIMIT_BYTES: usize = 40;
 
-const STARTER: &str = r#"[access]
-allowed_open_ids = []           # write to the bot once, and the log shows your id
-allowed_workspaces = ["~/code"]
-
-[agents.dsh]
-kind = "dsh"
-command = ["dsh"]"#;
-
 #[derive(Clone)]
 pub(crate) struct Config {
+    /// Where it was read from.
+    pub(crate) file: Option<PathBuf>,
     pub(crate) state_dir: PathBuf,
     pub(crate) keep_awake: bool,
     pub(crate) feishu: FeishuSection,
@@ -61,29 +59,35 @@ fn no_home(what: &str) -> Failure {
     Failure::usage(format!("there is no home folder to find the default in; give {what}"))
 }
 
+/// The absolute path of the file that `--config` names, or of the usual one.
+pub(crate) fn locate(path: Option<&Path>) -> Result<PathBuf, Failure> {
+    let default = || dirs::config_dir().map(|folder| folder.join("larkrein/larkrein.toml"));
+    let path = path.map(Path::to_owned).or_else(default).ok_or_else(|| no_home("--config"))?;
+    std::path::absolute(path).map_err(Failure::usage)
+}
+
+fn state_dir(source: &Source, typed: Option<&Spanned<String>>) -> Result<PathBuf, Failure> {
+    let default = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("larkrein"));
+    let typed = typed.map(|typed| source.path_of(typed)).transpose()?;
+    typed.or_else(default).ok_or_else(|| no_home("state_dir"))
+}
+
+/// Whether `id` has the form of Feishu's ids that start with `prefix`.
+pub(crate) fn is_id(prefix: &str, id: &str) -> bool {
+    id.strip_prefix(prefix).is_some_and(|rest| {
+        !rest.is_empty()
+            && rest.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
+    })
+}
+
 impl Config {
     pub(crate) fn load(path: Option<&Path>) -> Result<Self, Failure> {
-        let default = || dirs::config_dir().map(|folder| folder.join("larkrein/larkrein.toml"));
-        let path = path.map(Path::to_owned).or_else(default).ok_or_else(|| no_home("--config"))?;
-        let text = std::fs::read_to_string(&path).map_err(|error| {
-            Failure::usage(match error.kind() {
-                std::io::ErrorKind::NotFound => format!(
-                    "there is no configuration at {}. To try larkrein without one, run `larkrein demo`. Or save this there:\n\n{STARTER}",
-                    path.display()
-                ),
-                std::io::ErrorKind::InvalidData => format!("{} is not UTF-8 text; save it as UTF-8", path.display()),
-                _ => format!("cannot read {}: {error}", path.display()),
-            })
-        })?;
-        Self::parse(&Source { path: std::path::absolute(&path).map_err(Failure::usage)?, text })
+        Self::parse(&Source::read(&locate(path)?)?)
     }
 
     fn parse(source: &Source) -> Result<Self, Failure> {
         let file: File = source.parse()?;
-        let default_state =
-            || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("larkrein"));
-        let state_dir = file.state_dir.map(|typed| source.path_of(&typed)).transpose()?;
-        let state_dir = state_dir.or_else(default_state).ok_or_else(|| no_home("state_dir"))?;
+        let state_dir = state_dir(source, file.state_dir.as_ref())?;
         let access = access(source, &file.access)?;
         #[cfg(feature = "gateway")]
         let gateway = file
@@ -140,6 +144,7 @@ impl Config {
             secrets: Vec::new(),
         };
         Ok(Self {
+            file: Some(source.path.clone()),
             #[cfg(feature = "gateway")]
             has_feishu: file.feishu.is_some() || !agents.is_empty(),
             #[cfg(feature = "gateway")]
@@ -161,11 +166,7 @@ fn ids<T: Ord + for<'a> From<&'a str>>(
 ) -> Result<BTreeSet<T>, Failure> {
     let checked = |typed: &Spanned<String>| {
         let id = typed.get_ref().trim();
-        let well_formed = id.strip_prefix(prefix).is_some_and(|rest| {
-            !rest.is_empty()
-                && rest.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
-        });
-        well_formed.then(|| id.into()).ok_or_else(|| {
+        is_id(prefix, id).then(|| id.into()).ok_or_else(|| {
             source.fault(typed, &format!(
                 "access.{key} holds {id:?}; give each id by itself, starting with {prefix}. Write to the bot, and the log shows the id"
             ))

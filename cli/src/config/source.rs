@@ -1,6 +1,7 @@
 //! The file's text and place, for paths relative to it and for errors that name a line. The line
 //! itself is never quoted, since it may hold a token.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -26,7 +27,7 @@ fn unknown_key(message: &str) -> Option<String> {
     let lower = typed.to_lowercase();
     if lower.ends_with("app_id") || lower.ends_with("app_secret") {
         return Some(format!(
-            "`{typed}` does not belong in this file; export FEISHU_APP_ID and FEISHU_APP_SECRET"
+            "`{typed}` does not belong in this file; run `larkrein setup --app-id ID`, or export FEISHU_APP_ID and FEISHU_APP_SECRET"
         ));
     }
     let likeness = |name: &str| strsim::jaro_winkler(&lower, name);
@@ -71,6 +72,21 @@ fn explain(message: &str, line: &str) -> String {
 }
 
 impl Source {
+    /// `path` is absolute.
+    pub(super) fn read(path: &Path) -> Result<Self, Failure> {
+        let place = path.display();
+        let text = std::fs::read_to_string(path).map_err(|error| {
+            Failure::usage(match error.kind() {
+                ErrorKind::NotFound => format!(
+                    "there is no configuration at {place}. Run `larkrein setup` to make one (`larkrein setup --help` shows how without a terminal), or `larkrein demo` to look around first"
+                ),
+                ErrorKind::InvalidData => format!("{place} is not UTF-8 text; save it as UTF-8"),
+                _ => format!("cannot read {place}: {error}"),
+            })
+        })?;
+        Ok(Self { path: path.to_owned(), text })
+    }
+
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         toml::from_str(&self.text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);

@@ -16,16 +16,28 @@ use crate::output;
 
 const SECRET_READ_BYTES: u64 = 1 << 20;
 
+const KEY_EXAMPLES: &str = "\
+Examples:
+  larkrein key new order_agent
+  larkrein key revoke order_agent --keep-newest";
+const SECRET_EXAMPLES: &str = "\
+Example:
+  larkrein secret set orders_key < key.txt";
+const POLICY_EXAMPLES: &str = r#"Examples:
+  larkrein policy check
+  larkrein policy explain order_agent query_order '{"order_id": "A12345"}'
+  larkrein policy import openapi.json"#;
+
 #[derive(Debug, Subcommand)]
 pub(crate) enum Command {
     /// Make and revoke the keys of the guard's agents and approvers
-    #[command(subcommand)]
+    #[command(subcommand, after_help = KEY_EXAMPLES)]
     Key(Key),
     /// Keep upstreams' secrets in the guard's vault
-    #[command(subcommand)]
+    #[command(subcommand, after_help = SECRET_EXAMPLES)]
     Secret(Secret),
     /// Check, explain, draft and roll out the guard's manifest
-    #[command(subcommand)]
+    #[command(subcommand, after_help = POLICY_EXAMPLES)]
     Policy(policy::Command),
     /// Undo a trace's calls, newest first, by the rollbacks that their tools declare
     Rollback {
@@ -79,6 +91,16 @@ pub(super) fn print_lines(
 }
 
 impl Command {
+    pub(crate) fn slow_work(&self) -> Option<&'static str> {
+        match self {
+            Self::Policy(_) => Some("Working"),
+            Self::Rollback { .. } => Some("Rolling back"),
+            #[cfg(feature = "postgres")]
+            Self::Migrate => Some("Copying"),
+            _ => None,
+        }
+    }
+
     pub(crate) async fn run(
         self,
         config: impl Fn() -> Result<Config, Failure>,

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::Guard;
 use crate::config::Config;
+use crate::credentials::Credentials;
 use crate::failure::Failure;
 use crate::{daemon, instance, output};
 
@@ -83,8 +84,8 @@ pub(super) async fn take_turns(
     bridge: &watch::Sender<Option<Handle>>,
     stopping: impl AsyncFn(),
 ) -> Result<(), Failure> {
-    let (app_id, secret) = daemon::credentials()?;
-    let _no_single_copy = instance::share(&daemon::app(&config, &app_id), &config.state_dir)?;
+    let app = Credentials::load(&config.state_dir)?;
+    let _no_single_copy = instance::share(&config, &app.app_id)?;
     // No agent works here, and the inhibitor would inherit the database's URL.
     config.keep_awake = false;
     loop {
@@ -97,7 +98,7 @@ pub(super) async fn take_turns(
             let store = gateway.take_over_cards().await.map_err(Failure::failed)?;
             tracing::info!("this replica leads, and connects to Feishu");
             let started = |handle| drop(bridge.send_replace(Some(handle)));
-            daemon::serve_on(config.clone(), store, &app_id, &secret, started).await
+            daemon::serve_on(config.clone(), store, &app, started).await
         };
         // The bridge hears only of signals that come once it runs.
         let pass_on_stop = async {

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use larkrein_sim::feishu::{OTHER_USER, Say, USER};
+use larkrein_sim::feishu::{OTHER_USER, Say, Tap, USER};
 
 use crate::rig::Rig;
 
@@ -85,5 +85,40 @@ async fn a_folder_is_allowed_by_where_it_really_is() {
     }
     rig.ask("!write here.txt hello", "Done").await;
     assert!(code.join("b/twin/here.txt").exists());
+    rig.finish();
+}
+
+#[tokio::test]
+async fn changes_to_access_apply_without_a_restart_and_a_broken_file_changes_nothing() {
+    let mut rig = Rig::scripted("snapshots = false").await;
+    let (colleague, notes) = (|text| Say::text(text).by(OTHER_USER), rig.path("home/notes"));
+    fs::create_dir(&notes).unwrap();
+    rig.configure(&format!(
+        "[access]\nallowed_open_ids = ['{USER}', '{OTHER_USER}']\nallowed_workspaces = ['~/code', '~/notes']"
+    ));
+    rig.ask("/new notes", "New scripted session").await;
+    let running = rig.ask(colleague("!wait gate"), "Working").await;
+    rig.prompted("!wait gate").await;
+    let queued = rig.ask(colleague("never run"), "Queued").await;
+
+    for broken in ["", "[access]\nallowed_open_ids = ["] {
+        fs::write(rig.config_file(), broken).unwrap();
+        rig.ask(colleague("/status"), "API calls").await;
+    }
+    rig.wait_log("stays as it was until this is mended").await;
+    rig.wait_log("larkrein.toml, line 2").await;
+
+    // No one writes: the end of the turn is the first thing that happens after the change.
+    rig.configure(&format!(
+        "[access]\nallowed_open_ids = ['{USER}']\nallowed_workspaces = ['~/code']"
+    ));
+    fs::write(rig.workspace().join("gate"), "").unwrap();
+    rig.updated(&queued, "no longer allows").await;
+    assert!(rig.toast(&running, Tap::button("Stop").by(OTHER_USER)).await.contains("not allowed"));
+    rig.ask("/new notes", "There is no allowed folder").await;
+    rig.ask("/status", "No session is bound").await;
+    rig.ask("still here", "echo: still here").await;
+    assert_eq!(rig.prompts(), ["!wait gate", "still here"]);
+    assert_eq!(rig.feishu.connections_made(), 1);
     rig.finish();
 }

@@ -32,3 +32,4 @@ mod reliability_process;
 mod rig;
 mod rig_agents;
 mod round_trips;
+mod setup;

@@ -1,0 +1,5 @@
+//! `larkrein setup`, from an empty home. Every run is pointed at the stand-in.
+
+mod existing_app;
+mod new_app;
+mod rig;
