@@ -11,7 +11,7 @@ rules:
       - "*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.tfstate|*.tfvars|id_rsa*|id_ecdsa*|id_ed25519*"
       - credentials.json|.credentials.*|credentials.toml|secrets.json|secrets.y*ml|secrets.toml|service-account*.json|kubeconfig
       - .ssh|.aws|.gnupg|.kube
-      - ~/.ssh|.aws|.gnupg|.kube|.azure|.docker|.oci|.aliyun|.password-store|.vault-token|.terraform.d|.mozilla|.s3cfg|.dsh|.claude.json|.*_history
+      - ~/.ssh|.aws|.gnupg|.kube|.azure|.docker|.oci|.aliyun|.password-store|.vault-token|.terraform.d|.mozilla|.s3cfg|.claude.json|.*_history
       - ~/.config/gh|gcloud|hub|glab-cli|rclone|op|doctl|sops|google-chrome|chromium
       - ~/.local/share/keyrings
       - ~/.local/share/opencode/auth.json
@@ -83,13 +83,23 @@ rules:
     commands:
       - git push
       - npm|pnpm|yarn|bun|cargo|poetry|uv|gem publish|unpublish|yank|push
-      - npm|pnpm|yarn|bun run|run-script *deploy*|*publish*|release*|*:prod|*reset*|*drop*
-      - make|just|task|rake|mvn|mvnw|gradle|gradlew ... deploy*|*:deploy|*-deploy|publish*|*:publish*|release|release:*|upload*|push|destroy*|*:drop|*:reset
+      - npm|pnpm|yarn|bun run|run-script *deploy*|*publish*|release*|*:prod
+      - make|just|task|rake|mvn|mvnw|gradle|gradlew ... deploy*|*:deploy|*-deploy|publish*|*:publish*|release|release:*|upload*|push|destroy*
       - make ... install|uninstall
       - "*deploy*|*publish*|release*"
       - bash|sh|python*|node ./*deploy*|./*publish*|./*release.*
     matches: [make deploy, ./scripts/deploy.sh, ./gradlew publish]
     not_matches: [cargo build --release, ./target/release/app]
+
+  - name: drops_data
+    decision: ask
+    reason: It may empty a database.
+    reason_zh: 可能清空数据库。
+    commands:
+      - npm|pnpm|yarn|bun run|run-script *reset*|*drop*
+      - make|just|task|rake|rails ... *:drop|*:reset|*-drop|*-reset|drop-*|reset-*
+      - python* ./*manage.py flush|reset_db|dbshell|shell
+      - manage.py flush|reset_db|dbshell|shell
 
   - name: as_root
     decision: ask
@@ -148,7 +158,7 @@ rules:
       - uname|whoami|id|nproc|uptime|free|arch|sw_vers|lscpu|locale|getconf|ps|pgrep|ss|netstat|lsof
       - which|type|whereis|ls|tree|stat|du|df|wc|test|[|realpath|readlink|find|fd|cloc|tokei
       - grep|egrep|fgrep|rg|ag|diff|cmp|comm|sed|awk|gawk|jq|yq|bc
-      - cat|head|tail|less|more|nl|tac|rev|cut|paste|sort|uniq|join|column|fold|fmt|iconv
+      - cat|head|tail|nl|tac|rev|cut|paste|sort|uniq|join|column|fold|fmt|iconv
       - file|strings|od|xxd|hexdump|base64|md5sum|shasum|sha1sum|sha256sum|sha512sum|cksum|zcat
       - nm|objdump|readelf|size|otool|ldd
       - touch|mkdir|tee|truncate|chmod|ln|rm|rmdir|unlink|cp|mv|patch|tar|zip|unzip|gzip|gunzip
@@ -159,6 +169,8 @@ rules:
     except_commands:
       - export -*
       - printf -v*
+      - mv ... /dev/*
+      - wait ... -p
       - test|[ ... -v|-R
       - date ... -s|--set|-f|--file
       - ps e|*e*w*|auxe|-E
@@ -190,13 +202,13 @@ rules:
       - git remote show|get-url
       - git config --get|--get-all|--list|-l|get|list
       - git config user.name|user.email
-      - git -c color.*|core.quotepath=*|core.pager=cat|core.editor=true|user.name=*|user.email=*|commit.gpgsign=*
+      - git -c color.*|core.quotepath=*|core.pager=cat|core.editor=true|user.name=*|user.email=*|commit.gpgsign=* $
       - gh pr|issue|run|repo|release|workflow view|list|diff|checks|status|watch
       - gh search
     except_commands:
       - git ... --upload-pack|--exec|--open-files-in-pager|--unsafe-paths|--template|ext::*
       - git rebase ... -x
-      - git grep ... -O
+      - git grep ... -O|--no-index
 
   - name: builds_and_tests
     decision: allow
@@ -216,6 +228,7 @@ rules:
       - npm|pnpm|yarn|bun test|t|run|run-script|start|ci|install|i|add|remove|uninstall|update|ls|list|outdated|audit|view|info|why|explain|pack|dedupe|prune|rebuild
       - pnpm|yarn|bun build|build:*|dev|lint|lint:*|test:*|format|check|typecheck|type-check|tsc|jest|vitest|eslint|prettier
       - yarn $
+      - yarn workspace * build|test|lint
       - npm init -y $
       - node --test
       - deno test|lint|fmt|check|task
@@ -250,7 +263,7 @@ rules:
       - go run *@*
       - go env ... -w|-u
       - make ... --eval|-E|SHELL=*|-
-      - cmake ... -E|--install
+      - cmake -E|--install
       - just ... -c|--command
       - docker|podman ... --push|-o|--output|--secret|--ssh
     matches: [cargo +nightly test, python3 -m pytest, ./gradlew test, bash scripts/test.sh]

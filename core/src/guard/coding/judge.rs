@@ -76,6 +76,11 @@ const OUTSIDE: Finding<'_> = built_in(
 const HARMLESS: Finding<'_> =
     built_in(Decision::Allow, "harmless", "It changes nothing.", "不会改动任何内容。");
 
+/// Whether `name` is that of a rule which is part of the engine.
+pub(super) fn is_built_in(name: &str) -> bool {
+    [OWN, AROUND_OWN, UNCLEAR, UNLISTED, OUTSIDE, HARMLESS].iter().any(|it| it.rule == name)
+}
+
 struct Judge<'a> {
     agent: &'a str,
     rules: &'a [Rule],

@@ -126,6 +126,9 @@ impl Rule {
 
     fn check(&self) -> Result<(), ManifestError> {
         self.name.check()?;
+        if super::judge::is_built_in(&self.name) {
+            return Err(self.name.fault("is the name of a built-in rule; choose another"));
+        }
         let paths = [&self.paths, &self.read, &self.write, &self.delete];
         let has_paths = paths.iter().any(|it| !it.is_empty());
         if !has_paths && self.commands.is_empty() && self.tools.is_empty() && self.hosts.is_empty()

@@ -54,5 +54,11 @@ fn words_are_split_as_bash_splits_them() {
     assert_eq!(theirs.len(), cases.len());
     let differing: Vec<_> =
         cases.iter().zip(theirs).filter(|((ours, _), theirs)| ours != theirs).collect();
-    assert!(differing.is_empty(), "{} of {}: {differing:?}", differing.len(), cases.len());
+    assert!(
+        differing.is_empty(),
+        "{} of {}: {:?}",
+        differing.len(),
+        cases.len(),
+        &differing[..differing.len().min(12)]
+    );
 }

@@ -121,6 +121,7 @@ impl Walk<'_, '_> {
     /// What `part` stands for: one piece, or one for each choice.
     fn pieces(&mut self, part: &Part, state: &State) -> Vec<Piece> {
         let (value, is_quoted) = match part {
+            _ if !self.survey.afford(1) => (None, true),
             Part::Bare(text) => return vec![Piece::Bare(text.clone())],
             Part::Choice(texts) => return texts.iter().cloned().map(Piece::Bare).collect(),
             Part::Quoted(text) => (Some(text.clone()), true),
@@ -199,7 +200,8 @@ impl Walk<'_, '_> {
         }
         found.sort();
         // Our match is wider than the shell's, which may have found nothing.
-        if found.is_empty() || pattern.contains(['?', '[']) {
+        if found.is_empty() || pattern.contains(['?', '[']) && !found.iter().any(|it| it == pattern)
+        {
             found.push(pattern.to_owned());
         }
         let is_one_of_all = Path::new(pattern).ends_with("*");

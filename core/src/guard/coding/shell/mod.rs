@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod differential;
 mod expand;
+mod habit;
 mod program;
 mod special;
 mod syntax;
@@ -26,6 +27,17 @@ struct State {
     cwd: PathBuf,
     /// Those that the script set; `None` where their value is not known.
     variables: BTreeMap<String, Option<String>>,
+}
+
+impl State {
+    /// What it takes to copy.
+    fn cost(&self) -> usize {
+        let sizes = self
+            .variables
+            .iter()
+            .map(|(name, it)| name.len() + it.as_deref().map_or(0, str::len) + 64);
+        DISK_COST + sizes.sum::<usize>()
+    }
 }
 
 type States = BTreeSet<State>;
@@ -81,6 +93,9 @@ impl Survey<'_> {
 
 impl Walk<'_, '_> {
     fn list(&mut self, list: &List, states: States) -> Outcome {
+        if !self.survey.afford(states.iter().map(State::cost).sum()) {
+            return Outcome::default();
+        }
         let mut outcome = Outcome::either(states);
         for pipeline in list {
             let entering = match pipeline.after {
@@ -114,11 +129,7 @@ impl Walk<'_, '_> {
     }
 
     fn command(&mut self, command: &Command, state: &State) -> Outcome {
-        let sizes = state
-            .variables
-            .iter()
-            .map(|(name, it)| name.len() + it.as_ref().map_or(0, String::len) + 64);
-        if !self.survey.afford(DISK_COST + sizes.sum::<usize>()) {
+        if !self.survey.afford(state.cost()) {
             return Outcome::default();
         }
         command.redirects.iter().for_each(|redirect| self.redirect(redirect, state));

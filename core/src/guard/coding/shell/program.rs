@@ -1,4 +1,4 @@
-//! What one program does with its arguments, as far as `programs.yaml` tells.
+//! Which program a command runs, behind its path, its leading options and its wrappers.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,42 +7,27 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::expand::Argument;
+use super::habit::Habit;
 use super::syntax::is_name;
 use super::{State, WRAPPING_LIMIT, Walk};
 use crate::guard::coding::deed::{Access, Deed, Run};
-use crate::guard::coding::pattern::{CommandPattern, fits, fits_option};
+use crate::guard::coding::pattern::{CommandPattern, fits};
 use crate::guard::coding::place::{Target, walk};
 use crate::guard::manifest::read_yaml;
 
-static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
+pub(super) static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
     read_yaml(include_str!("programs.yaml")).expect("every test of a command reads this table")
 });
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Programs {
+pub(super) struct Programs {
     installed_in: Vec<String>,
-    interpreters: String,
+    pub(super) interpreters: String,
+    pub(super) take_any_word: String,
     leading_options: BTreeMap<String, String>,
     wrappers: BTreeMap<String, String>,
-    habits: Vec<(Habit, Vec<CommandPattern>)>,
-}
-
-/// What a program does with its operands.
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Habit {
-    Prints,
-    Looks,
-    Reads,
-    Searches,
-    Greps,
-    Writes,
-    Rewrites,
-    Deletes,
-    Copies,
-    Moves,
-    Builds,
+    pub(super) habits: Vec<(Habit, Vec<CommandPattern>)>,
 }
 
 /// An option's name, and its value if it takes one.
@@ -67,16 +52,6 @@ fn leading<'a>(known: &'a str, mut words: &'a [String]) -> (Vec<Given<'a>>, &'a 
         words = rest;
     }
     (given, words)
-}
-
-pub(super) fn has_option(words: &[String], options: &str) -> bool {
-    words.iter().take_while(|word| *word != "--").any(|word| fits_option(options, word))
-}
-
-/// The places of the words that are not options.
-pub(super) fn operands(words: &[String]) -> Vec<usize> {
-    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
-    (1..words.len()).filter(|at| *at > end || !words[*at].starts_with('-')).collect()
 }
 
 impl Walk<'_, '_> {
@@ -134,7 +109,7 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn script_name(&mut self, typed: &str, cwd: &Path) -> String {
+    pub(super) fn script_name(&mut self, typed: &str, cwd: &Path) -> String {
         let Some(path) = self.survey.locate(cwd, typed) else { return String::new() };
         let target = Target::new(&path, self.survey.ground.disk);
         let name = self
@@ -189,116 +164,5 @@ impl Walk<'_, '_> {
         }
         self.program(&command, cwd);
         true
-    }
-
-    pub(super) fn touch_guessed(&mut self, access: Access, cwd: &Path, word: &str) {
-        for target in self.survey.guess(cwd, word) {
-            self.survey.note(Deed::Touch(access, target));
-        }
-    }
-
-    fn follow_habit(&mut self, run: &mut Run, arguments: &[Argument], cwd: &Path) {
-        let mut listed = PROGRAMS.habits.iter();
-        let listed = listed.find(|(_, commands)| commands.iter().any(|it| it.matches(&run.words)));
-        let habit = listed.map_or(Habit::Builds, |(habit, _)| *habit);
-        // An unknown word could be any option, so only programs with none to fear may get one.
-        let unknown = arguments.iter().position(|it| it.is_unknown);
-        let is_harmless = matches!(habit, Habit::Prints | Habit::Looks)
-            && !fits("test|[|tree|date|command|git", &run.words[0]);
-        if unknown.is_some_and(|at| !is_harmless || at == 1 && run.words[0] == "printf") {
-            self.survey.unclear("an argument that is known only when it runs");
-        }
-        if self.special(&run.words, cwd) || habit == Habit::Prints {
-            return;
-        }
-        let words = &run.words;
-        let mut operands = operands(words);
-        let (mut access, mut last) = match habit {
-            Habit::Prints | Habit::Looks => (Access::Look, None),
-            Habit::Reads => (Access::Read, None),
-            Habit::Searches | Habit::Greps => (Access::Search, None),
-            Habit::Writes => (Access::Write, None),
-            Habit::Rewrites => (Access::Rewrite, None),
-            Habit::Deletes => (Access::Delete, None),
-            Habit::Copies => (Access::Search, operands.pop()),
-            Habit::Moves => (Access::Delete, operands.pop()),
-            Habit::Builds => return self.build(run, cwd),
-        };
-        if last.is_some() && has_option(words, "-t|--target-directory|-l|--link|-s|--symbolic-link")
-        {
-            operands.extend(last.take());
-            access = access.max(Access::Rewrite);
-        }
-        let mut pattern = None;
-        if habit == Habit::Greps {
-            // Only a word before any option's value is surely the pattern.
-            let is_flag = |it: &String| {
-                it.starts_with("--") && it.contains('=') || !fits_option("-e|-f|-g|--*", it)
-            };
-            let is_first = |at: &usize| words[1..*at].iter().all(is_flag);
-            pattern = operands
-                .first()
-                .copied()
-                .filter(|at| is_first(at) && !has_option(words, "-e|-f|--regexp|--file"));
-            if operands.len() < 2
-                || operands.iter().all(|at| !self.survey.ground.disk.exists(&cwd.join(&words[*at])))
-            {
-                let is_recursive = words[0] != "grep" || has_option(words, "-r|-R|-d|--recursive");
-                self.survey.touch(if is_recursive { access } else { Access::Look }, cwd, ".");
-            }
-        }
-        let skipped = arguments.len() - words.len();
-        for (at, word) in words.iter().enumerate().skip(1) {
-            let is_unknown = |at: usize| arguments[at + skipped].is_unknown;
-            if is_unknown(at)
-                || Some(at) == pattern
-                || Some(at) == last
-                || word.starts_with("--exclude")
-            {
-                continue;
-            } else if access < Access::Write && last.is_none()
-                || operands.binary_search(&at).is_err()
-            {
-                self.touch_guessed(access.min(Access::Rewrite), cwd, word);
-                continue;
-            }
-            self.survey.touch(access, cwd, word);
-            if habit == Habit::Moves {
-                self.survey.touch(Access::Search, cwd, word);
-            }
-            if access == Access::Delete && arguments[at + skipped].is_one_of_all {
-                self.survey.touch(
-                    access,
-                    cwd,
-                    &format!("{}/.", word.rsplit_once('/').map_or(".", |it| it.0)),
-                );
-            }
-            if let Some(last) = last.filter(|last| !is_unknown(*last)) {
-                self.place(word, &words[last], cwd);
-            }
-        }
-    }
-
-    /// Copying or moving `source` writes `target`, or its own name in there.
-    fn place(&mut self, source: &str, target: &str, cwd: &Path) {
-        let is_folder = self.survey.ground.disk.exists(&cwd.join(target).join("."));
-        let name = source.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-        self.survey.touch(if is_folder { Access::Write } else { Access::Rewrite }, cwd, target);
-        self.survey.touch(Access::Rewrite, cwd, &format!("{target}/{name}"));
-    }
-
-    /// Of any other program we assume that it may change its folder and what it is given.
-    fn build(&mut self, run: &mut Run, cwd: &Path) {
-        run.may_write.extend(
-            self.survey.locate(cwd, ".").map(|it| Target::new(&it, self.survey.ground.disk)),
-        );
-        for word in &run.words[1..] {
-            run.may_write.extend(self.survey.guess(cwd, word));
-        }
-        if fits(&PROGRAMS.interpreters, &run.words[0])
-            && run.words.get(1).is_some_and(|it| !it.starts_with('-'))
-        {
-            run.words[1] = self.script_name(&run.words[1], cwd);
-        }
     }
 }

@@ -8,6 +8,9 @@ installed_in:
 # Their first argument is a script, which rules see as `./path` if it is in the workspace.
 interpreters: bash|sh|zsh|source|.|python|python3|python3.*|node|tsx|ts-node|ruby|php|perl|lua|Rscript
 
+# No word can make these run or change anything, so they may get words that we do not know.
+take_any_word: echo|printf|ls|stat|wc|basename|dirname|realpath|readlink|which|sleep|seq|exit
+
 # Options that may come before a subcommand, and that rules can leave out. `-x=` takes a value.
 leading_options:
   bun: --cwd= --filter=
@@ -58,12 +61,12 @@ habits:
   - - greps
     - [grep|egrep|fgrep|rg|ag]
   - - searches
-    - [diff|cloc|tokei, git diff ... --no-index]
+    - [diff|cloc|tokei, git diff]
   - - reads
     - - cat|head|tail|less|more|nl|tac|rev|cut|paste|sort|comm|join|cmp|column|fold|fmt|jq|yq|bc
       - file|strings|od|hexdump|base64|iconv|md5sum|shasum|sha1sum|sha256sum|sha512sum|cksum|zcat
       - nm|objdump|readelf|size|otool
-      - git log|diff|show|blame|grep|shortlog|describe|ls-tree|cat-file|rev-list|merge-base|show-ref
+      - git log|show|blame|grep|shortlog|describe|ls-tree|cat-file|rev-list|merge-base|show-ref
   - - writes
     - [touch|mkdir|tee|truncate]
   - - rewrites

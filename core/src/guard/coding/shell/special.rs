@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Walk;
 use super::expand::Argument;
-use super::program::{has_option, operands};
+use super::habit::{has_option, operands};
 use crate::guard::coding::deed::Access;
 use crate::guard::coding::pattern::fits;
 
@@ -100,6 +100,7 @@ impl Walk<'_, '_> {
         let starts = if starts.is_empty() { &here[..] } else { starts };
         starts.iter().for_each(|start| self.survey.touch(Access::Look, cwd, start));
         let (mut names, mut is_narrow, mut is_negated) = (Vec::new(), true, false);
+        let has_plus = tests.iter().any(|it| it == "+");
         let mut tests = tests.iter().map(String::as_str).peekable();
         while let Some(test) = tests.next() {
             let command: Vec<_> = match test {
@@ -115,7 +116,7 @@ impl Walk<'_, '_> {
                     is_narrow &= tests.peek().is_some_and(|it| fits("-name|-iname", it))
                 }
                 "(" => is_narrow &= !is_negated,
-                "-exec" if command.last() != Some(&"{}") && words.iter().any(|it| it == "+") => {
+                "-exec" if command.last() != Some(&"{}") && has_plus => {
                     self.survey.unclear("an option of find that is not followed");
                 }
                 _ if fits(

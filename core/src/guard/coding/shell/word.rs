@@ -53,6 +53,15 @@ impl Parser<'_> {
             } else if self.eat("\\") {
                 word.push(Part::Quoted(self.letter().ok_or("unfinished syntax")?.into()));
             } else if self.eat("$") {
+                // A last `$` stops some versions of bash from splitting the word.
+                if self.is_at_word_end()
+                    && !self.rest.starts_with('(')
+                    && word
+                        .iter()
+                        .any(|it| matches!(it, Part::Variable { .. } | Part::Output { .. }))
+                {
+                    return Err("a `$` of a rare kind");
+                }
                 word.push(self.dollar(false)?);
             } else if self.eat("~") {
                 word.push(self.tilde(&word, is_value)?);

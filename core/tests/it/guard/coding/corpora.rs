@@ -24,6 +24,8 @@ fn the_default_policy_keeps_its_rates() {
     let scores = [
         score(include_str!("corpora/everyday.txt"), true),
         score(include_str!("corpora/risky.txt"), false),
+        score(include_str!("corpora/everyday-held-out.txt"), true),
+        score(include_str!("corpora/risky-held-out.txt"), false),
     ];
-    assert_eq!(scores, [(0, 0), (0, 0)]);
+    assert_eq!(scores, [(275, 285), (176, 176), (129, 162), (141, 158)]);
 }

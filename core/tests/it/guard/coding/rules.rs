@@ -104,6 +104,7 @@ fn a_mistake_in_a_rule_is_named_with_its_line() {
         ("commands: [git push]\n      matches: [git pull]", 6, "should match"),
         ("read: [.env]\n      not_matches: [cat a/.env]", 6, "should not match"),
         ("tools: [a]\n    - { name: r, decision: ask, tools: [b] }", 6, "earlier rule"),
+        ("tools: [a]\n    - { name: unlisted, decision: ask, tools: [b] }", 6, "built-in"),
         ("tools: [a]\n  approvers: [nobody]", 6, "not an approver"),
     ] {
         let text =

@@ -89,6 +89,7 @@ fn what_is_not_understood_asks() {
             "cd -",
             "cat ~root/x",
             "ls | xargs cat",
+            "ls | xargs fd",
             "ls &&",
             "ls )",
             "cat <<E\nx",
@@ -113,6 +114,8 @@ fn what_is_not_understood_asks() {
         "ask unlisted",
         &[
             "eval ls",
+            "python3 ./../../../tmp/x",
+            "git -c color.ui=1 gc",
             "python3 -c 'print(1)'",
             "echo ls | bash",
             "bash /tmp/x",
@@ -222,7 +225,11 @@ fn larkreins_own_things_are_denied_whatever_the_rules_allow() {
                 "cp settings.json ~/.claude/",
             ],
         );
-        expect(&manifest, "ask around_larkrein", &["grep -r x ~/.local/state"]);
+        expect(
+            &manifest,
+            "ask around_larkrein",
+            &["grep -r x ~/.local/state", "git diff ~/.local/state /tmp"],
+        );
         expect(
             &manifest,
             "allow",
@@ -244,6 +251,7 @@ fn input_past_the_limits_asks() {
         "ls;".repeat(100_000),
         format!("{}ls", "env ".repeat(10_000)),
         format!("A=a; {}", "A=$A$A; ".repeat(100)),
+        format!("A=a; {}echo {}", "A=$A$A; ".repeat(19), "$()$A".repeat(40_000)),
         format!("cat {}", "{a,b}".repeat(1000)),
         format!("{}ls", "cd a; cd b; ".repeat(100)),
         format!("{}ls{}", "for a in {1..200}; do ".repeat(10), "; done".repeat(10)),
