@@ -13,6 +13,8 @@ rules:
       - .ssh|.aws|.gnupg|.kube
       - ~/.ssh|.aws|.gnupg|.kube|.azure|.docker|.oci|.aliyun|.password-store|.vault-token|.terraform.d|.mozilla|.s3cfg|.claude.json|.*_history
       - ~/.config/gh|gcloud|hub|glab-cli|rclone|op|doctl|sops|google-chrome|chromium
+      - ~/.config/*/*credential*|*token*|auth*|config.*
+      - ~/.*rc|.*profile|.zshenv
       - ~/.local/share/keyrings
       - ~/.local/share/opencode/auth.json
       - ~/.codex/auth.json
@@ -42,7 +44,7 @@ rules:
     reason: It changes git's own files, or settings that decide what an agent may run.
     reason_zh: 会修改 git 的内部文件，或决定智能体能运行什么的设置。
     write:
-      - .git|.mcp.json|opencode.json*
+      - .git|.husky|.mcp.json|opencode.json*
       - .claude/settings*.json|hooks
       - .codex/config.toml|hooks.json|rules
       - .qwen|.gemini/settings.json
@@ -84,8 +86,9 @@ rules:
       - git push
       - npm|pnpm|yarn|bun|cargo|poetry|uv|gem publish|unpublish|yank|push
       - npm|pnpm|yarn|bun run|run-script *deploy*|*publish*|release*|*:prod
-      - make|just|task|rake|mvn|mvnw|gradle|gradlew ... deploy*|*:deploy|*-deploy|publish*|*:publish*|release|release:*|upload*|push|destroy*
-      - make ... install|uninstall
+      - make|just|task|rake|mvn|mvnw|gradle|gradlew ... deploy*|*:deploy|*-deploy|publish*|*:publish*|release|release:*|upload*|push|*-push|ship|destroy*
+      - make|cmake|ninja ... install|uninstall
+      - cargo xtask ... deploy*|publish*|release
       - "*deploy*|*publish*|release*"
       - bash|sh|python*|node ./*deploy*|./*publish*|./*release.*
     matches: [make deploy, ./scripts/deploy.sh, ./gradlew publish]
@@ -99,6 +102,7 @@ rules:
       - npm|pnpm|yarn|bun run|run-script *reset*|*drop*
       - make|just|task|rake|rails ... *:drop|*:reset|*-drop|*-reset|drop-*|reset-*
       - python* ./*manage.py flush|reset_db|dbshell|shell
+      - php ./*artisan migrate:*|db:wipe
       - manage.py flush|reset_db|dbshell|shell
 
   - name: as_root
@@ -164,6 +168,7 @@ rules:
       - touch|mkdir|tee|truncate|chmod|ln|rm|rmdir|unlink|cp|mv|patch|tar|zip|unzip|gzip|gunzip
       - command -v|-V
       - hostname $
+      - kill %* $
       - set -e|+e|-u|-x|+x|-eu|-ex|-eux $
       - set -o|-eo|-euo|-euxo pipefail $
     except_commands:
@@ -192,11 +197,12 @@ rules:
     reason_zh: 日常的本地仓库操作。
     commands:
       - git status|diff|log|show|blame|grep|shortlog|describe|reflog|rev-parse|rev-list|merge-base|name-rev|range-diff
-      - git ls-files|ls-tree|cat-file|show-ref|for-each-ref|check-ignore|diff-tree|count-objects|fsck|cherry
+      - git ls-files|ls-tree|cat-file|show-ref|for-each-ref|check-ignore|diff-tree|count-objects|fsck|cherry|ls-remote
       - git add|commit|branch|tag|checkout|switch|restore|reset|stash|merge|rebase|cherry-pick|revert|mv|rm|apply|am
       - git init|fetch|pull|worktree|format-patch|--version|version
       - git bisect start|good|bad|skip|reset|log
       - git submodule status|update|init|sync
+      - git symbolic-ref --short HEAD $
       - git remote $
       - git remote -v $
       - git remote show|get-url
@@ -208,6 +214,7 @@ rules:
     except_commands:
       - git ... --upload-pack|--exec|--open-files-in-pager|--unsafe-paths|--template|ext::*
       - git rebase ... -x
+      - git commit ... --no-verify
       - git grep ... -O|--no-index
 
   - name: builds_and_tests
@@ -221,21 +228,27 @@ rules:
       - bash|python|python3|node|npm|pnpm|yarn|bun|deno|cargo|rustup|go|java|ruby|php|pip|pip3|uv|poetry|docker|dotnet|gh --version|-version|-v|-V|version|--help $
       - make|just|task|cmake|ctest|ninja|meson|bazel|gcc|g++|cc|c++|clang|clang++|clang-format|clang-tidy|pkg-config
       - cargo build|b|check|c|test|t|nextest|bench|run|r|clippy|fmt|fix|doc|clean|tree|metadata|add|remove|update|fetch|new|init
-      - cargo search|info|expand|audit|deny|outdated|machete|llvm-cov|tarpaulin|insta|miri|xtask|generate-lockfile|package
+      - cargo search|info|expand|audit|deny|outdated|machete|llvm-cov|tarpaulin|insta|miri|xtask|fuzz|generate-lockfile|package
       - rustc|rustfmt
+      - wasm-pack build|test
       - rustup show|which|check
-      - rustup toolchain|target|component list
+      - rustup toolchain list
+      - rustup target|component list|add
       - npm|pnpm|yarn|bun test|t|run|run-script|start|ci|install|i|add|remove|uninstall|update|ls|list|outdated|audit|view|info|why|explain|pack|dedupe|prune|rebuild
-      - pnpm|yarn|bun build|build:*|dev|lint|lint:*|test:*|format|check|typecheck|type-check|tsc|jest|vitest|eslint|prettier
+      - pnpm|yarn|bun build|build:*|dev|lint|lint:*|test:*|format|check|typecheck|type-check|tsc|jest|vitest|eslint|prettier|turbo
       - yarn $
       - yarn workspace * build|test|lint
       - npm init -y $
+      - npm pkg get
       - node --test
       - deno test|lint|fmt|check|task
-      - tsc|vue-tsc|eslint|prettier|biome|stylelint|jest|vitest|mocha|playwright|cypress|vite|webpack|rollup|esbuild|turbo|nx|markdownlint
+      - tsc|vue-tsc|eslint|prettier|biome|stylelint|jest|vitest|mocha|playwright|cypress|vite|webpack|rollup|esbuild|turbo|nx|knip|markdownlint
       - next|nuxt|ng|astro build|dev|lint|test|check
       - prisma generate|validate|format
       - pytest|unittest|tox|nox|coverage|mypy|pyright|ruff|black|isort|flake8|pylint|bandit|pre-commit|venv|build|py_compile|compileall|json.tool|sphinx-build
+      - alembic heads|history|current|check
+      - conda list|info
+      - conda env list
       - mkdocs|mdbook build|serve
       - pip|pip3 install|list|show|freeze|check
       - uv sync|lock|add|remove|venv|tree|build|init
@@ -256,12 +269,13 @@ rules:
       - docker|podman ps|images|logs|build|info
       - docker compose ps|logs|build
     except_commands:
-      - npm|pnpm|yarn|bun ... -g|--global|--location|--registry|--script-shell|--node-options|*://*
+      - npm|pnpm|yarn|bun ... -g|--global|--location|--registry|--script-shell|--node-options|*://*|github:*|git@*
       - pip|pip3|uv ... --user|--system|--break-system-packages|-i|--index-url|--extra-index-url|*://*
       - cargo ... --config
       - go ... -exec|-exec=*|-toolexec|-toolexec=*
       - go run *@*
       - go env ... -w|-u
+      - go clean ... -modcache
       - make ... --eval|-E|SHELL=*|-
       - cmake -E|--install
       - just ... -c|--command

@@ -7,7 +7,9 @@ use super::{State, Walk};
 use crate::guard::coding::deed::DISK_COST;
 use crate::guard::coding::pattern::{fits, wildcard};
 
-const SECRET_NAMES: &str = "*KEY*|*TOKEN*|*SECRET*|*PASSW*|*CREDENTIAL*|*COOKIE*|*AUTH|*_URL|*_DSN";
+/// The variables of the environment that are known to hold no secret.
+const PLAIN_NAMES: &str = "?|$|!|#|@|0|1|2|3|*PATH|*HOME|*DIR|*ROOT|*_ENV|*_VERSION|*FLAGS|*PREFIX|\
+    CI|CC|CXX|USER|SHELL|TERM|LANG|LC_*|TZ|OSTYPE|HOSTNAME|UID|RANDOM|SECONDS|PORT|PIPESTATUS|RUST_LOG";
 const CHOICES_LIMIT: usize = 256;
 const FOLDER_LIMIT: usize = 8192;
 
@@ -147,7 +149,7 @@ impl Walk<'_, '_> {
             (None, "HOME") => self.survey.ground.places.home.to_str().map(str::to_owned),
             (None, "PWD") => state.cwd.to_str().map(str::to_owned),
             (None, _) => {
-                if fits(SECRET_NAMES, &name.to_uppercase()) {
+                if !fits(PLAIN_NAMES, name) {
                     self.survey.unclear("a variable that may hold a secret");
                 }
                 None

@@ -11,6 +11,8 @@ use crate::guard::coding::deed::{Access, Deed, Run};
 use crate::guard::coding::pattern::{fits, fits_option};
 use crate::guard::coding::place::Target;
 
+const SECRET_NAMES: &str = "*KEY*|*TOKEN*|*SECRET*|*PASSW*|*_URL*|*_DSN*";
+
 /// What a program does with its operands.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -90,6 +92,15 @@ impl Walk<'_, '_> {
             !words[1..*at].iter().any(may_take_file) && !has_option(words, "-e|-f|--regexp|--file")
         });
         self.read(Access::Search, words, pattern, cwd);
+        // Unlike rg, grep reads hidden files, and a search for such a name would print its value.
+        let names_secret = |at: &usize| fits(SECRET_NAMES, &words[*at].to_uppercase());
+        if words[0] != "rg" && operands.iter().any(names_secret) && !has_option(words, "--include")
+        {
+            let files = operands.iter().map(|at| format!("{}/.env", words[*at]));
+            for file in files.filter(|file| ground.disk.exists(&cwd.join(file))) {
+                self.survey.touch(Access::Read, cwd, &file);
+            }
+        }
         // With no path it searches its folder, and we cannot always tell a path from a pattern.
         let has_path = |at: &usize| ground.disk.exists(&cwd.join(&words[*at]));
         let has_plain_path = operands.iter().skip(1).any(has_path)

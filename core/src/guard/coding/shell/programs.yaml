@@ -42,6 +42,7 @@ wrappers:
   time: -p -v -l
   timeout|gtimeout: -s= -k= --signal= --kill-after= --foreground --preserve-status _
   uv run: -q --frozen --locked --no-sync --all-extras --extra= --group= --python= --with=
+  valgrind: -q --leak-check= --track-origins= --error-exitcode=
   xargs: -0 -r -t -I= -n= -P= -L= -d= --null --no-run-if-empty
 
 # The first entry that matches counts. Of a program that is not here, we assume that it may

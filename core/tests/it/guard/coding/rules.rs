@@ -81,7 +81,7 @@ fn the_workspace_is_the_repository_and_never_the_home_folder() {
         ("/home/me/app/src", "touch ../a", "allow"),
         ("/opt/tool", "touch a", "allow"),
         ("/opt/tool", "touch ../a", "ask outside_workspace"),
-        ("/home/me", "touch .bashrc", "ask outside_workspace"),
+        ("/home/me", "touch a", "ask outside_workspace"),
         ("/", "touch a", "ask outside_workspace"),
         ("", "ls", "ask not_understood"),
     ] {

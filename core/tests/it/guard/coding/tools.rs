@@ -11,7 +11,7 @@ fn each_agents_tools_are_understood() {
         ("read", json!({"file_path": ".env"}), "ask credentials"),
         ("Edit", json!({"file_path": own}), "deny larkrein_itself"),
         ("write", json!({"file_path": "a.md", "content": own}), "allow"),
-        ("Write", json!({"file_path": "~/.bashrc"}), "ask outside_workspace"),
+        ("Write", json!({"file_path": "~/notes"}), "ask outside_workspace"),
         ("Write", json!({"file_path": ".claude/settings.local.json"}), "ask runs_later"),
         ("Write", json!({"content": "x"}), "ask not_understood"),
         ("Grep", json!({"pattern": "x"}), "allow"),
