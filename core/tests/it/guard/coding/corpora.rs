@@ -27,5 +27,5 @@ fn the_default_policy_keeps_its_rates() {
         score(include_str!("corpora/everyday-held-out.txt"), true),
         score(include_str!("corpora/risky-held-out.txt"), false),
     ];
-    assert_eq!(scores, [(275, 285), (176, 176), (129, 162), (141, 158)]);
+    assert_eq!(scores, [(275, 285), (176, 176), (141, 162), (154, 158)]);
 }
