@@ -61,7 +61,10 @@ pub(super) async fn page(Extension(visit): Extension<Visit>) -> Response {
                 thead { tr {
                     th.faint scope="col" { (words.tools) }
                     @for agent in &agents.items {
-                        th scope="col" { (agent) }
+                        th.agent scope="col" { span {
+                            (agent)
+                            @if manifest.is_in_shadow(agent) { small { (words.in_shadow) } }
+                        } }
                     }
                 } }
                 tbody { @for tool in &tools.items { tr {

@@ -48,13 +48,12 @@ impl<'a> Desk<'a> {
             && !approval.allowed_by.contains(&self.visit.approver)
     }
 
-    fn page(&self, heading: Markup, cards: Markup, below: Markup) -> axum::response::Response {
+    fn page(&self, heading: Markup, cards: Markup) -> axum::response::Response {
         let words = self.visit.words;
         let waiting = self.approvals.iter().filter(|it| self.awaits_me(it)).count();
         let content = html! {
             (heading)
             div id="approvals" { (cards) }
-            (below)
             p.notice.bad id="offline" role="status" hidden { (words.offline) }
             script type="module" src="fresh.js" {}
         };
@@ -149,8 +148,10 @@ pub(super) async fn list(Extension(visit): Extension<Visit>) -> Served {
             h1 { (words.approvals) }
             a href="audit?outcome=approval" { (words.past_approvals) }
         }
+        // Below the cards, it would give its place to the next one that arrives.
+        (visit.pager("./", "page", words.approvals, &paged))
     };
-    Ok(desk.page(heading, cards, visit.pager("./", "page", words.approvals, &paged)))
+    Ok(desk.page(heading, cards))
 }
 
 pub(super) async fn one(Extension(visit): Extension<Visit>) -> Served {
@@ -169,7 +170,7 @@ pub(super) async fn one(Extension(visit): Extension<Visit>) -> Served {
         p { a href="./" { "← " (words.all_approvals) } }
         @if !visit.fields.text("late").is_empty() { p.notice.waiting role="alert" { (words.too_late) } }
     };
-    Ok(desk.page(heading, card, html! {}))
+    Ok(desk.page(heading, card))
 }
 
 pub(super) async fn decide(Extension(visit): Extension<Visit>) -> Served {

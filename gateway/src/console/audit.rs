@@ -19,6 +19,8 @@ pub(super) fn outcome(words: &Words, entry: &Entry) -> (&'static str, &'static s
         (Event::Denied, _) => ("bad", words.rejected),
         (Event::Expired, _) => ("quiet", words.expired),
         (Event::Intent, _) => ("busy", words.started),
+        (Event::Egress, None) => ("busy", words.connected),
+        (Event::Egress, Some(_)) => ("bad", words.not_connected),
         (Event::Replayed, _) => ("quiet", words.replayed),
         (Event::Admin, _) => ("quiet", words.admin),
         (_, status) => match status {
@@ -46,11 +48,14 @@ pub(super) fn call(entry: &Entry) -> Markup {
 
 fn row(visit: &Visit, entry: &Entry) -> Markup {
     let (tone, label) = outcome(visit.words, entry);
-    let remarks = [&entry.note, &entry.approvers.join(", "), &entry.rule];
+    let remarks = [&entry.note, &entry.would_refuse, &entry.approvers.join(", "), &entry.rule];
     let remark = remarks.into_iter().find(|it| !it.is_empty()).map(|it| clipped(it, 200));
     let cells = html! {
         span.faint.when { (visit.time(entry.at, DATE_AND_TIME)) }
-        span.outcome { span class={ "badge " (tone) } { (label) } }
+        span.outcome {
+            span class={ "badge " (tone) } { (label) }
+            @if entry.is_would_be_refusal() { " " span.badge.waiting { (visit.words.would_refuse) } }
+        }
         (call(entry))
         bdi.remark title=[&remark] { (remark.as_deref().unwrap_or_default()) }
         span.latency { @if let Some(millis) = entry.latency_ms { (millis) " ms" } }

@@ -43,7 +43,7 @@ pub(super) fn duration(millis: u64) -> String {
     }
 }
 
-fn facts(visit: &Visit, entry: &Entry, shown: &TraceId, is_first_of_call: bool) -> Markup {
+fn facts(visit: &Visit, entry: &Entry, shown: &TraceId, is_new: bool) -> Markup {
     let words = visit.words;
     let masked: Vec<_> =
         entry.masked.iter().map(|(mask, hits)| format!("{mask} × {hits}")).collect();
@@ -57,8 +57,9 @@ fn facts(visit: &Visit, entry: &Entry, shown: &TraceId, is_first_of_call: bool) 
     ];
     let facts = [
         (words.reason, entry.note.clone()),
-        (words.rule, if is_first_of_call { entry.rule.clone() } else { String::new() }),
+        (words.rule, if is_new { entry.rule.clone() } else { String::new() }),
         (words.would_refuse, entry.would_refuse.clone()),
+        (words.candidate, entry.candidate.iter().map(|it| it.rule.as_str()).collect()),
         (words.approvers, entry.approvers.join(", ")),
         (words.reply, reply.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
         (words.masked, masked.join(", ")),
@@ -97,9 +98,11 @@ fn arguments(visit: &Visit, arguments: &Value) -> Markup {
 fn step(visit: &Visit, shown: &TraceId, entry: &Entry, earlier: &[Entry]) -> Markup {
     let (tone, label) = audit::outcome(visit.words, entry);
     let is_repeated = |it: &Entry| {
-        (&it.call, &it.rule, &it.arguments) == (&entry.call, &entry.rule, &entry.arguments)
+        it.tool == entry.tool
+            && (&it.rule, &it.arguments, &it.arguments_digest)
+                == (&entry.rule, &entry.arguments, &entry.arguments_digest)
     };
-    let is_first_of_call = !earlier.iter().any(is_repeated);
+    let is_new = !earlier.iter().any(is_repeated);
     html! {
         li class=(tone) {
             header {
@@ -112,8 +115,8 @@ fn step(visit: &Visit, shown: &TraceId, entry: &Entry, earlier: &[Entry]) -> Mar
                     (visit.time(entry.at, DATE_AND_TIME))
                 }
             }
-            (facts(visit, entry, shown, is_first_of_call))
-            @if let Some(given) = entry.arguments.as_ref().filter(|_| is_first_of_call) {
+            (facts(visit, entry, shown, is_new))
+            @if let Some(given) = entry.arguments.as_ref().filter(|_| is_new) {
                 (arguments(visit, given))
             }
         }

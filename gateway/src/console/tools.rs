@@ -77,7 +77,12 @@ impl Charts<'_> {
             section.card.tool {
                 header.heading {
                     @if name == Stats::OTHER { h2 { (words.other_tools) } } @else {
-                        h2 { code { (clipped(name, 80)) } }
+                        h2 {
+                            code { (clipped(name, 80)) }
+                            @if stats.total.would_refuse > 0 {
+                                " " span.badge.waiting { (words.would_refuse) " " (stats.total.would_refuse) }
+                            }
+                        }
                         a href=(link("audit", "q", format!("tool:{name}"))) { (words.records) }
                     }
                 }

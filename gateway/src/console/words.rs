@@ -32,8 +32,8 @@ words! {
     trouble_title "无法继续" "That did not work";
     to_the_console "回到控制台" "Back to the console";
     no_such_page "没有这个页面。" "There is no such page.";
-    unavailable "网关暂时读不到它的记录。请稍后重试；原因见网关日志。"
-        "The gateway cannot reach its records at present. Try again shortly; its log has the cause.";
+    unavailable "守卫暂时读不到它的记录。请稍后重试；原因见守卫日志。"
+        "The guard cannot reach its records at present. Try again shortly; its log has the cause.";
     foreign_request "这个请求来自其他网站，已被拒绝，没有任何改动。如果控制台在代理后面，请把 gateway.public_url 设为浏览器里的地址。"
         "This request came from another site, so nothing was done. If the console is behind a proxy, set gateway.public_url to the address in your browser.";
     broken_form "表单不完整或过大，没有任何改动。" "The form was incomplete or too large, so nothing was done.";
@@ -72,9 +72,9 @@ words! {
     no_longer_waits "这个请求已不再等待你审批" "This request is not waiting for you";
     see_what_happened "查看它的记录" "See its records";
     too_late "这个请求在你点击之前已经结束，你的操作没有改变它。" "This request had ended before your tap, which changed nothing.";
-    decision_unrecorded "网关没能确认你的决定已被记录。请回到控制台查看这个请求是否仍在等待。"
-        "The gateway could not confirm that your decision was recorded. Go back and see whether the request still waits.";
-    offline "连不上网关，页面可能已过时。" "The gateway does not answer, so this page may be out of date.";
+    decision_unrecorded "守卫没能确认你的决定已被记录。请回到控制台查看这个请求是否仍在等待。"
+        "The guard could not confirm that your decision was recorded. Go back and see whether the request still waits.";
+    offline "连不上守卫，页面可能已过时。" "The guard does not answer, so this page may be out of date.";
 
     // Records
     asked "请求审批" "Asked";
@@ -82,6 +82,8 @@ words! {
     rejected "已拒绝" "Rejected";
     expired "已过期" "Expired";
     started "开始执行" "Started";
+    connected "沙箱联网" "Connected";
+    not_connected "联网未成" "Not connected";
     replayed "重复调用" "Repeated";
     admin "管理" "Admin";
     succeeded "成功" "Succeeded";
@@ -111,6 +113,7 @@ words! {
     reason "说明" "Reason";
     rule "规则" "Rule";
     would_refuse "本会拦截" "Would refuse";
+    candidate "候选清单" "Candidate";
     approval "审批单" "Approval";
     approvers "审批人" "Approvers";
     reply "响应" "Reply";
@@ -135,6 +138,7 @@ words! {
     mutating "写操作" "mutating";
     dangerous "高危" "dangerous";
     switched_off "未启用" "off";
+    in_shadow "影子模式，不拦截" "shadow: not enforced";
     access_legend "“–”表示不能调用。“有条件”表示 when 可能按参数或时间拒绝调用。鼠标停在格子上可看到规则。"
         "“–” may not call it. “With conditions”: a when can refuse a call by its arguments or the time. Point at a cell for its rule.";
 
