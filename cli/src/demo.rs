@@ -1,14 +1,16 @@
 //! `larkrein demo`: the real bridge on a temporary state folder, between a stand-in for Feishu
-//! with a chat page and either the scripted agent or the user's own.
+//! with a chat page and either the scripted agent or the user's own. The guard runs beside it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use larkrein_core::{Access, AgentName, Language, Settings};
 use larkrein_harness_adapter::{AcpSettings, DshSettings};
+use larkrein_runtime::Handle;
 use larkrein_sim::agent::{SUGGESTIONS, sample_project};
 use larkrein_sim::feishu::{self, Feishu};
 use larkrein_sim::page::{self, ChatPage, PageOptions};
+use larkrein_sim::shop::ShopAgents;
 
 use crate::config::{Agent, Config, DSH_URL, FeishuSection};
 use crate::credentials::Credentials;
@@ -109,8 +111,6 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
     let stand_in = Feishu::with(feishu::Options { real_time: true, ..feishu::Options::default() })
         .map_err(Failure::failed)?;
     let page_options = page_options(chinese, options.agent.as_ref().map(|_| &name));
-    let banner = page_options.banner.clone();
-    let page = ChatPage::start(&stand_in, page_options).map_err(Failure::failed)?;
     let access = Access {
         users: [feishu::USER.into()].into(),
         groups: [feishu::GROUP.into()].into(),
@@ -135,18 +135,58 @@ pub(crate) async fn run(options: Options) -> Result<(), Failure> {
         settings,
         agents: BTreeMap::from([(name, agent)]),
     };
-    let (folder, url) = (workspace.display(), page.url());
-    let invitation = if chinese {
-        format!("{banner}\n工作区：{folder}\n\n在浏览器里打开：{url}\n\n按 Ctrl-C 结束。")
-    } else {
-        format!("{banner}\nWorkspace: {folder}\n\nOpen {url}\n\nCtrl-C ends the demo.")
-    };
-    // The stand-in keeps Feishu's habit of delivering late what is written before we connect.
-    let invite = async {
-        stand_in.wait_connected().await;
-        output::print(&invitation)
-    };
-    let (app_id, secret) = (stand_in.app_id().into(), stand_in.app_secret().into());
-    let app = Credentials { app_id, secret, brand: None };
-    tokio::try_join!(daemon::serve(config, &app, drop), invite).map(drop)
+    let stage = Stage { stand_in, page_options, workspace, config };
+    #[cfg(feature = "gateway")]
+    {
+        let language = stage.config.settings.language;
+        crate::guard::demo::beside(scratch.path(), language, async |agents, key, started| {
+            stage.play(Some((agents, key)), |handle| drop(started.send(Some(handle)))).await
+        })
+        .await
+    }
+    #[cfg(not(feature = "gateway"))]
+    stage.play(None, drop).await
+}
+
+/// The bridge's half, ready to start.
+struct Stage {
+    stand_in: Feishu,
+    page_options: PageOptions,
+    workspace: PathBuf,
+    config: Config,
+}
+
+impl Stage {
+    /// `guard` is the shop's agents and a key for the console.
+    async fn play(
+        self,
+        guard: Option<(ShopAgents, String)>,
+        started: impl FnOnce(Handle),
+    ) -> Result<(), Failure> {
+        let Self { stand_in, page_options, workspace, config } = self;
+        let chinese = page_options.language == page::Language::Zh;
+        let console = guard.as_ref().map(|(agents, key)| match (chinese, agents.console_url()) {
+            (true, url) => format!("守卫保护着一家虚构的商店，调用它的智能体按脚本行事。在上面的页面里点“申请一笔退款”，再到卡片或控制台上审批。\n控制台：{url}\n登录密钥：{key}\n\n"),
+            (false, url) => format!("The guard stands before a made-up shop, whose agents follow a script. Press “Ask for a refund” on that page, and decide on the card or in the console.\nConsole: {url}\nSign in with this key: {key}\n\n"),
+        });
+        let (banner, console) = (page_options.banner.clone(), console.unwrap_or_default());
+        let page = ChatPage::with_shop(&stand_in, page_options, guard.map(|(agents, _)| agents))
+            .map_err(Failure::failed)?;
+        let (folder, url) = (workspace.display(), page.url());
+        let invitation = if chinese {
+            format!(
+                "{banner}\n工作区：{folder}\n\n在浏览器里打开：{url}\n\n{console}按 Ctrl-C 结束。"
+            )
+        } else {
+            format!("{banner}\nWorkspace: {folder}\n\nOpen {url}\n\n{console}Ctrl-C ends the demo.")
+        };
+        // The stand-in keeps Feishu's habit of delivering late what is written before we connect.
+        let invite = async {
+            stand_in.wait_connected().await;
+            output::print(&invitation)
+        };
+        let (app_id, secret) = (stand_in.app_id().into(), stand_in.app_secret().into());
+        let app = Credentials { app_id, secret, brand: None };
+        tokio::try_join!(daemon::serve(config, &app, started), invite).map(drop)
+    }
 }

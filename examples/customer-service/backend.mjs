@@ -8,18 +8,8 @@ import { text } from "node:stream/consumers";
 
 const key = readFileSync("state/shop_key", "utf8").trim();
 
-/** @type {Record<string, Row[]>} Each table's first column is its id. */
-const tables = {
-  customers: [{ customer_id: "C1001", name: "李雷", phone: "13800138000", id_number: "11010519491231002X" }],
-  orders: [
-    { order_id: "A100001", customer_id: "C1001", item: "电热水壶", total: 199, note: "到了打13800138000" },
-    { order_id: "A100002", customer_id: "C1001", item: "显示器", total: 2499, card: "6222020000000000000" },
-  ],
-  shipments: [{ order_id: "A100001", status: "out for delivery", address: "北京市朝阳区幸福路 1 号" }],
-  couriers: [{ order_id: "A100001", name: "韩梅梅", phone: "13900139000" }],
-  articles: [{ article_id: 1, title: "Returns", text: "Goods can be returned within seven days." }],
-  refunds: [],
-};
+/** @type {Record<string, {id: string, rows: Row[]}>} A row is found by its `id` column. */
+const tables = JSON.parse(readFileSync("shop.json", "utf8"));
 
 /**
  * @param {string} method
@@ -29,9 +19,9 @@ const tables = {
  */
 function answer(method, url, body) {
   const [, name = "", id] = url.pathname.split("/");
-  const rows = tables[name] ?? [];
-  const row = rows.find((row) => String(Object.values(row)[0]) === id);
-  if (name === "exports") return tables.customers;
+  const { id: idColumn = "", rows = [] } = tables[name] ?? {};
+  const row = rows.find((row) => String(row[idColumn]) === id);
+  if (name === "exports") return tables.customers?.rows;
   if (method === "POST") return rows[rows.push({ refund_id: `R${rows.length + 1}`, ...body, status: "open" }) - 1];
   if (method === "PATCH") return row && Object.assign(row, body);
   if (method === "DELETE") return row && Object.assign(row, { status: "cancelled" });

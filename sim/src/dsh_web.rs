@@ -24,16 +24,7 @@ struct Stream(WebSocketStream<TcpStream>);
 
 impl DshWeb {
     pub(crate) async fn log_in(url: String, printed_url: &str) -> Option<Self> {
-        #[expect(deprecated, reason = "reqwest wants a provider even for plain HTTP")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = rustls::ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
-            .expect("ring has them")
-            .with_root_certificates(rustls::RootCertStore::empty())
-            .with_no_client_auth();
-        let client = Client::builder()
-            .no_proxy()
-            .tls_backend_preconfigured(tls)
+        let client = crate::plain_client()
             .redirect(reqwest::redirect::Policy::none())
             .pool_max_idle_per_host(0)
             .timeout(PATIENCE)

@@ -3,6 +3,8 @@
 mod audit;
 mod commands;
 mod config;
+#[cfg(feature = "demo")]
+pub(crate) mod demo;
 mod host;
 mod outlets;
 mod places;

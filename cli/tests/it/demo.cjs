@@ -6,7 +6,8 @@ const { chromium } = require("playwright-core");
 
 /** @import { Locator, Page } from "playwright-core" */
 
-const { CHROMIUM, PAGE_LANGUAGE, PAGE_URL, REAL_AGENT, SCREENSHOTS, WIDTH } = process.env;
+const { CHROMIUM, CONSOLE_KEY, PAGE_LANGUAGE, PAGE_URL, REAL_AGENT, SCREENSHOTS, WIDTH } =
+  process.env;
 
 /** @type {(zh: string, en: string) => string} */
 const pick = (zh, en) => (PAGE_LANGUAGE === "zh" ? zh : en);
@@ -87,6 +88,30 @@ async function walkTheMenus(page) {
 }
 
 /** @param {Page} page */
+async function decideARefundOnEachSide(page) {
+  await page.getByTestId("refund").click();
+  await see(page, pick("水壶漏水", "The kettle leaks"));
+  const [desk] = await Promise.all([
+    page.context().waitForEvent("page"),
+    page.getByTestId("console").click(),
+  ]);
+  await desk.locator("[name=key]").fill(String(CONSOLE_KEY));
+  await desk.keyboard.press("Enter");
+  await desk.getByRole("button", { name: pick("允许", "Allow") }).click();
+  await page.getByTestId("toast").getByText("R1").waitFor();
+  await page.getByTestId("card-button").getByText(pick("拒绝", "Reject")).waitFor({ state: "detached" });
+
+  await desk.getByText(pick("全部待审批", "All approvals")).click();
+  await page.getByTestId("refund").click();
+  await desk.getByText(pick("等待你决定", "Waiting for you")).waitFor();
+  await press(page, pick("拒绝", "Reject"));
+  await desk.getByText(pick("已拒绝", "Rejected")).waitFor();
+  await desk.getByRole("link", { name: pick("工具", "Tools") }).click();
+  await desk.getByText("change_address").waitFor();
+  await desk.close();
+}
+
+/** @param {Page} page */
 async function greetTheAgent(page) {
   await page.getByTestId("banner").getByText("are real").waitFor();
   await page.getByTestId("input").fill("hello");
@@ -98,7 +123,7 @@ async function main() {
   const browser = await chromium.launch({ executablePath: CHROMIUM });
   try {
     const page = await browser.newPage({ viewport: { width: Number(WIDTH), height: 800 } });
-    page.setDefaultTimeout(120_000);
+    page.context().setDefaultTimeout(120_000);
     /** @type {unknown[]} */
     const errors = [];
     page.on("pageerror", (error) => errors.push(error));
@@ -107,7 +132,12 @@ async function main() {
     await page.locator("[data-testid=status][data-connected=true]").waitFor();
     await page.getByTestId("banner").getByText(pick("飞书的替身", "stand-in for Feishu")).waitFor();
     try {
-      const tour = [fixTheBugAndUndoIt, stopATaskWithOneQueued, walkTheMenus];
+      const tour = [
+        decideARefundOnEachSide,
+        fixTheBugAndUndoIt,
+        stopATaskWithOneQueued,
+        walkTheMenus,
+      ];
       for (const step of REAL_AGENT ? [greetTheAgent] : tour) {
         await step(page);
       }

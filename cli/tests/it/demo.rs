@@ -16,15 +16,16 @@ async fn click_through(mut rig: Rig, language: &str, width: u32, agent: Option<&
     rig.spawn_command(demo);
     rig.wait_log("Ctrl-C").await;
     let log = rig.log();
-    let address = log.lines().filter(|line| !line.contains(" url=")).find_map(|line| {
-        line.split_once("http://127.0.0.1:").map(|(_, rest)| format!("http://127.0.0.1:{rest}"))
-    });
+    let printed = |labels: [&str; 2]| {
+        log.lines().find_map(|line| labels.iter().find_map(|it| line.strip_prefix(it))).unwrap()
+    };
 
     let person = Command::new("node")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/demo.cjs"))
         .env("NODE_PATH", peers::node_modules())
         .env("CHROMIUM", peers::chromium())
-        .env("PAGE_URL", address.unwrap())
+        .env("PAGE_URL", printed(["Open ", "在浏览器里打开："]))
+        .env("CONSOLE_KEY", printed(["Sign in with this key: ", "登录密钥："]))
         .envs(agent.map(|_| ("REAL_AGENT", "1")))
         .env("PAGE_LANGUAGE", language)
         .env("WIDTH", width.to_string())

@@ -1,4 +1,4 @@
-//! What the person does on the page: writing, recalling and tapping.
+//! What the person does on the page: writing, recalling, tapping and asking for a refund.
 
 use std::sync::Arc;
 
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::feishu::world::Shared;
 use crate::feishu::{GROUP, Say, Tapped, USER, image_type};
+use crate::shop::ShopAgents;
 
 const NO_SUCH_MESSAGE: (StatusCode, &str) = (StatusCode::NOT_FOUND, "There is no such message.");
 
@@ -115,4 +116,11 @@ pub(super) async fn tap(
     });
     let tapped = tapped.ok_or(NO_SUCH_MESSAGE)?.await;
     Ok(Json(tapped.map_err(|_| StatusCode::SERVICE_UNAVAILABLE)?))
+}
+
+pub(super) async fn refund(
+    State(agents): State<ShopAgents>,
+    Json(wish): Json<Value>,
+) -> Json<Option<Value>> {
+    Json(agents.refund(wish["reason"].as_str().unwrap_or_default()).await)
 }

@@ -6,6 +6,7 @@
 //! | `data-testid` | What it marks |
 //! |---|---|
 //! | `banner`, `prompt`, `status` | The notice; each suggestion; the bot's state (`data-connected`) |
+//! | `refund`, `console` | With a shop: the button that asks for a refund; the link to the console |
 //! | `chat-private`, `chat-group` | The two chats |
 //! | `input`, `send`, `attach`, `attachment`, `mention`, `context` | The composer; `attach` is the file input |
 //! | `message` | A message, with `data-id`, `data-kind` and `data-sender` (`bot` or `user`) |
@@ -27,6 +28,7 @@ use serde::Serialize;
 use crate::feishu::Feishu;
 use crate::feishu::net::{Background, Port};
 use crate::feishu::world::secret;
+use crate::shop::ShopAgents;
 
 /// The language of the page's own words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -63,9 +65,21 @@ impl ChatPage {
     /// # Errors
     /// If the system has no port or thread to give.
     pub fn start(feishu: &Feishu, options: PageOptions) -> io::Result<Self> {
+        Self::with_shop(feishu, options, None)
+    }
+
+    /// The same, with a button that has `agents` ask for a refund, and a link to their console.
+    ///
+    /// # Errors
+    /// If the system has no port or thread to give.
+    pub fn with_shop(
+        feishu: &Feishu,
+        options: PageOptions,
+        agents: Option<ShopAgents>,
+    ) -> io::Result<Self> {
         let (port, token) = (Port::bind(0)?, secret());
         let url = format!("http://{}/{token}/", port.address);
-        let router = serve::router(feishu.shared.clone(), options, token);
+        let router = serve::router(feishu.shared.clone(), options, agents, token);
         Ok(Self { url, _server: Background::spawn(port.serve(router))? })
     }
 

@@ -8,10 +8,12 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use serde_json::json;
 
 use super::{PageOptions, act, view};
 use crate::feishu::image_type;
 use crate::feishu::world::Shared;
+use crate::shop::ShopAgents;
 
 /// What Feishu lets a bot download. The composer refuses more before it sends.
 const UPLOAD_LIMIT_BYTES: usize = 100 << 20;
@@ -35,15 +37,22 @@ macro_rules! assets {
     };
 }
 
-pub(super) fn router(shared: Arc<Shared>, options: PageOptions, token: String) -> Router {
+pub(super) fn router(
+    shared: Arc<Shared>,
+    options: PageOptions,
+    agents: Option<ShopAgents>,
+    token: String,
+) -> Router {
     let assets = assets! {
         "text/css": ["card.css", "composer.css", "markdown.css", "message.css", "page.css"],
         "image/svg+xml": ["icon.svg"],
         "text/javascript": [
-            "card.js", "composer.js", "controls.js", "dom.js", "main.js", "markdown.js",
-            "message.js", "server.js", "words.js"
+            "card.js", "composer.js", "controls.js", "dom.js", "guard.js", "main.js",
+            "markdown.js", "message.js", "server.js", "words.js"
         ]
     };
+    let mut options = json!(options);
+    options["console"] = json!(agents.as_ref().map(ShopAgents::console_url));
     let mut router = Router::new()
         .route("/{token}/", get(Html(include_str!("assets/index.html"))))
         .route("/{token}/options", get(Json(options)))
@@ -52,6 +61,9 @@ pub(super) fn router(shared: Arc<Shared>, options: PageOptions, token: String) -
         .route("/{token}/say", post(act::say))
         .route("/{token}/recall", post(act::recall))
         .route("/{token}/tap", post(act::tap));
+    if let Some(agents) = agents {
+        router = router.route("/{token}/refund", post(act::refund).with_state(agents));
+    }
     for (name, media_type, source) in assets {
         let asset = ([(header::CONTENT_TYPE, media_type)], source);
         router = router.route(&format!("/{{token}}/{name}"), get(asset));

@@ -38,7 +38,7 @@ async fn as_dify(guard: &Guard, agent: &str, tool: &str, filled: Value) -> Reply
 async fn the_example_runs_and_a_refund_is_approved_from_a_card() {
     let mut guard = Guard::new("", &[]).await;
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    for name in ["run.sh", "backend.mjs", "tools.yaml", "larkrein.toml"] {
+    for name in ["run.sh", "backend.mjs", "shop.json", "tools.yaml", "larkrein.toml"] {
         let text =
             fs::read_to_string(Path::new("../examples/customer-service").join(name)).unwrap();
         let text = (text.replace("7310", "0").replace("7311", &port.to_string()))

@@ -3,6 +3,7 @@
 
 import { composeIn, replyTo } from "./composer.js";
 import { avatar, button, byId, div, h, icon } from "./dom.js";
+import "./guard.js";
 import { MessageView, summary } from "./message.js";
 import { listen, options } from "./server.js";
 import { words } from "./words.js";

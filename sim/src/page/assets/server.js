@@ -38,7 +38,7 @@
 
 /** @typedef {{toast: {kind: string, text: string} | null, error: number | null}} Tapped */
 
-/** @type {{banner: string, prompts: string[], language: "zh" | "en"}} */
+/** @type {{banner: string, prompts: string[], language: "zh" | "en", console: string | null}} */
 export const options = await (await fetch("options")).json();
 
 /** @param {string} key */
@@ -46,7 +46,7 @@ export const mediaUrl = (key) => `media/${encodeURIComponent(key)}`;
 
 /**
  * Resolves to nothing if the request fails.
- * @param {"say" | "recall" | "tap"} path
+ * @param {"say" | "recall" | "tap" | "refund"} path
  * @param {FormData | object} body
  */
 export async function post(path, body) {

@@ -37,6 +37,13 @@ const en = {
   tooLarge: "Attachments can total 100 MB at most",
   tapFailed: "The bot did not answer this tap properly. Code:",
   failed: "That did not go through. Is the demo still running?",
+  guard: "The guard:",
+  refund: "Ask for a refund",
+  refundWaits: "Waiting for approval…",
+  refundReason: "The kettle leaks",
+  refunded: "The shop made the refund",
+  notRefunded: "No refund.",
+  console: "Open the console ↗",
 };
 
 /** @type {typeof en} */
@@ -74,6 +81,13 @@ const zh = {
   tooLarge: "附件合计不能超过 100 MB",
   tapFailed: "机器人没有正确响应这次点击。错误码：",
   failed: "没有发出去。演示还在运行吗？",
+  guard: "守卫：",
+  refund: "申请一笔退款",
+  refundWaits: "等待审批…",
+  refundReason: "水壶漏水",
+  refunded: "商店已退款，单号",
+  notRefunded: "没有退款。",
+  console: "打开控制台 ↗",
 };
 
 export const words = { en, zh }[options.language];

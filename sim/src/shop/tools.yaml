@@ -1,0 +1,1 @@
+../../../examples/customer-service/tools.yaml
