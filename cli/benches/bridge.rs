@@ -3,6 +3,8 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark prints, or fails")]
 
+mod usage;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -60,20 +62,6 @@ impl Bench {
             .unwrap();
         feishu.wait_connected().await;
         (Self { feishu, daemon, workspace, _home: home }, started.elapsed())
-    }
-
-    fn memory(&self, field: &str) -> String {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.daemon.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
-        let kib: f64 = line.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap();
-        format!("{:.1} MiB", kib / 1024.0)
-    }
-
-    /// Of the daemon's own threads, in steps of 10 ms.
-    fn cpu(&self) -> Duration {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.daemon.id())).unwrap();
-        let ticks = stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap());
-        Duration::from_millis(10 * ticks.sum::<u64>())
     }
 
     /// From the push of `message` to the reply that `fits`.
@@ -153,17 +141,21 @@ async fn main() {
     let (bench, to_connect) = Bench::start().await;
     tokio::time::sleep(SETTLE).await;
     println!("| Start to connected | {} |", median(vec![to_connect]));
-    println!("| Memory, idle | {} |", bench.memory("VmRSS"));
+    println!("| Memory, idle | {} |", usage::memory(&bench.daemon, "VmRSS"));
     println!("| Push to answer, one chat | {} |", median(bench.short_tasks(0).await));
 
     tokio::time::sleep(SETTLE).await;
-    let (cpu, calls, tasks) = (bench.cpu(), bench.feishu.spent(), (CHATS * TASKS_A_CHAT) as f64);
+    let (cpu, calls, tasks) =
+        (usage::cpu(&bench.daemon), bench.feishu.spent(), (CHATS * TASKS_A_CHAT) as f64);
     let times = join_all((0..CHATS).map(|chat| bench.short_tasks(chat))).await;
     tokio::time::sleep(SETTLE).await;
     println!("| Push to answer, {CHATS} chats at once | {} |", median(times.concat()));
-    println!("| CPU a task | {:.2} ms |", (bench.cpu() - cpu).as_secs_f64() * 1e3 / tasks);
+    println!(
+        "| CPU a task | {:.2} ms |",
+        (usage::cpu(&bench.daemon) - cpu).as_secs_f64() * 1e3 / tasks
+    );
     println!("| API calls a task | {:.2} |", (bench.feishu.spent() - calls) as f64 / tasks);
-    println!("| Memory after {tasks} tasks | {} |", bench.memory("VmRSS"));
+    println!("| Memory after {tasks} tasks | {} |", usage::memory(&bench.daemon, "VmRSS"));
 
     let prose = "## 结果\n\nThe parser now reads `Vec<String>`，测试全部通过。\n\n```rust\nfn main() {}\n```\n\n";
     let is_file = |reply: &Message| reply.kind == "file";
@@ -184,6 +176,6 @@ async fn main() {
     for files in [2_000, 20_000] {
         bench.time_snapshots(files).await;
     }
-    println!("| Memory at its peak | {} |", bench.memory("VmHWM"));
+    println!("| Memory at its peak | {} |", usage::memory(&bench.daemon, "VmHWM"));
     assert_eq!(bench.feishu.violations(), [""; 0]);
 }

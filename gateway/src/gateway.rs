@@ -106,7 +106,13 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// The cause names paths, so it goes to the operator and not to the caller.
 pub(crate) fn unrecorded(error: LedgerError) -> Refusal {
-    tracing::error!("a call was refused: {error}");
+    static LOGGED_AT: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut logged_at = lock(&LOGGED_AT);
+    // In an outage every request ends here, even one without a key.
+    if logged_at.is_none_or(|at| at.elapsed() >= Duration::from_secs(1)) {
+        *logged_at = Some(Instant::now());
+        tracing::error!("a call was refused: {error}");
+    }
     Refusal::new(Status::Unavailable, "The gateway cannot keep its records at present.")
 }
 

@@ -18,6 +18,7 @@ use crate::{daemon, instance, output};
 
 /// Leaves the others time to try, and does not hammer Feishu with a secret that it refuses.
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
+const UNTIL_RECONNECTED: Duration = Duration::from_secs(1);
 
 impl Guard {
     pub(super) fn database(&self) -> Result<Option<Database>, Failure> {
@@ -94,12 +95,15 @@ pub(super) async fn take_turns(
             () = stopping() => return Ok(()),
             lease = database.lead() => lease,
         };
-        let term = async {
-            let store = gateway.take_over_cards().await.map_err(Failure::failed)?;
-            tracing::info!("this replica leads, and connects to Feishu");
-            let started = |handle| drop(bridge.send_replace(Some(handle)));
-            daemon::serve_on(config.clone(), store, &app, started).await
+        let Ok(store) = gateway.take_over_cards().await else {
+            // Its ledger has yet to reconnect. The guard logs why.
+            drop(lease);
+            tokio::time::sleep(UNTIL_RECONNECTED).await;
+            continue;
         };
+        tracing::info!("this replica leads, and connects to Feishu");
+        let started = |handle| drop(bridge.send_replace(Some(handle)));
+        let term = daemon::serve_on(config.clone(), store, &app, started);
         // The bridge hears only of signals that come once it runs.
         let pass_on_stop = async {
             stopping().await;

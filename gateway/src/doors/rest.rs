@@ -163,7 +163,8 @@ fn parse<T: DeserializeOwned>(body: &[u8], shape: &str) -> Result<T, Refusal> {
 async fn health(State(doors): State<Arc<Doors>>) -> Handled {
     let reason = "The gateway cannot reach its database, and refuses calls until it can.";
     let read = doors.gateway.ledger.get("health").await;
-    read.map_err(|_| Refusal::new(Status::Unavailable, reason))?;
+    let code = Some(StatusCode::SERVICE_UNAVAILABLE);
+    read.map_err(|_| Refused(Refusal::new(Status::Unavailable, reason), code))?;
     Ok(Json("ok").into_response())
 }
 

@@ -15,12 +15,15 @@ use super::tls::{self, Trust};
 use crate::ledger::failed;
 
 /// A replica that freezes inside a commit loses the lock that all the others wait for. A commit
-/// that has returned is on disk, whatever the server's default.
+/// that has returned is on disk, whatever the server's default. A plan that was made while a table
+/// was small must still do after a burst.
 const SETTINGS: &str = "
     SET statement_timeout = '5s';
     SET idle_in_transaction_session_timeout = '4s';
     SET idle_session_timeout = 0;
     SET default_transaction_isolation = 'read committed';
+    SET enable_seqscan = off;
+    SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'";
 
@@ -71,6 +74,10 @@ impl Database {
         })?;
         if config.get_application_name().is_none() {
             config.application_name("larkrein");
+        }
+        if config.get_connect_timeout().is_none() {
+            // Leaves time for the next host.
+            config.connect_timeout(Duration::from_secs(2));
         }
         // So that a connection which only listens finds out that its server has gone.
         config.keepalives_idle(Duration::from_secs(10));

@@ -9,7 +9,9 @@ use super::fault::Fault;
 use super::millis;
 use crate::ledger::{DISORDER, PAGE_BYTES};
 
-fn statement(order: &str) -> String {
+fn statement(order: &str, has_ids: bool) -> String {
+    // Else the planner may walk the whole trail in order, hoping to meet the ids early.
+    let seq = if has_ids { "seq + 0" } else { "seq" };
     let disorder = DISORDER.as_millis();
     format!(
         "SELECT seq, line FROM (
@@ -17,14 +19,14 @@ fn statement(order: &str) -> String {
                 - octet_length(line) AS bytes_before
             FROM (
                 SELECT seq, line FROM larkrein_trail
-                WHERE seq >= greatest($1, (
+                WHERE {seq} >= greatest($1, (
                     SELECT seq FROM larkrein_trail WHERE at < $3 - {disorder} ORDER BY at DESC LIMIT 1
-                )) AND seq <= least($2, (
+                )) AND {seq} <= least($2, (
                     SELECT seq FROM larkrein_trail WHERE at > $4 + {disorder} ORDER BY at LIMIT 1
                 ))
                 AND ($3 IS NULL OR at >= $3) AND ($4 IS NULL OR at < $4)
                 AND ($5 IS NULL OR trace = ANY ($5) OR call = ANY ($5) OR approval = ANY ($5))
-                ORDER BY seq {order} LIMIT $6
+                ORDER BY {seq} {order} LIMIT $6
             ) found
         ) counted WHERE bytes_before < {PAGE_BYTES} ORDER BY seq {order}"
     )
@@ -48,7 +50,7 @@ pub(super) async fn page(client: &Client, query: &TrailQuery) -> Result<Page, Fa
         (&Some(ids).filter(|_| !query.ids.is_empty()), Type::TEXT_ARRAY),
         (&(limit as i64), Type::INT8),
     ];
-    let rows = client.query_typed(&statement(order), &parameters).await?;
+    let rows = client.query_typed(&statement(order, !query.ids.is_empty()), &parameters).await?;
     let lines = rows.iter().map(|row| row.try_get("line")).collect::<Result<Vec<String>, _>>()?;
     let is_cut = lines.len() == limit || lines.iter().map(String::len).sum::<usize>() >= PAGE_BYTES;
     let last =

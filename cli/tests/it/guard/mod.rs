@@ -20,6 +20,6 @@ mod replicas;
 mod rig;
 mod rollout;
 mod rules;
-mod watch;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod watch;

@@ -84,7 +84,9 @@ impl Load<'_> {
                     let mut results = self.results.borrow_mut();
                     results.entry((tool, id)).or_default().insert(result.to_string());
                 }
-                Some((429, _)) if tool == "notify" => self.limited.set(self.limited.get() + 1),
+                Some((_, refusal)) if tool == "notify" && refusal["status"] == "limited" => {
+                    self.limited.set(self.limited.get() + 1)
+                }
                 _ => tokio::time::sleep(Duration::from_millis(20)).await,
             }
         }

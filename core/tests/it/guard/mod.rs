@@ -2,11 +2,11 @@
 
 mod alerts;
 mod coding;
+mod egress;
 mod manifest;
 mod masking;
 mod policy;
 mod rollout;
-mod egress;
 mod sandbox;
 mod stats;
 mod time;
