@@ -26,6 +26,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             if tool.executor() == Executor::Http {
                 let _ = permit.http_request(&Vault::default());
             }
+            if tool.executor() == Executor::Sandbox {
+                let _ = permit.launch(&Vault::default()).map(|launch| launch.input(None));
+            }
         }
     }
 });

@@ -108,6 +108,8 @@ impl Cell {
     /// Linux ties bubblewrap's life to the thread that starts it, so this is never called on a
     /// thread of the blocking pool.
     pub(super) fn spawn(command: &mut Command) -> io::Result<Self> {
+        // Bubblewrap would pass on whatever was left open by the program that started ours.
+        close_fds::set_fds_cloexec_threadsafe(3, &[]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());

@@ -168,7 +168,7 @@ impl Subtree {
         entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect()
     }
 
-    /// Starts the daemon in it as `user`.
+    /// Starts the daemon in it as `user`, with a stray descriptor that no sandbox may inherit.
     async fn start(&self, guard: &mut Guard, user: &str) {
         // The build's own folder may be closed to that user.
         let binary = guard.rig.path("larkrein");
@@ -177,7 +177,7 @@ impl Subtree {
         }
         let script = format!(
             r#"for group; do echo $$ >"$group/cgroup.procs"; done
-            exec setpriv --reuid {user} --regid {user} --clear-groups ./larkrein run --config larkrein.toml"#
+            exec setpriv --reuid {user} --regid {user} --clear-groups ./larkrein run --config larkrein.toml 7<log"#
         );
         let mut shell = Command::new("/bin/sh");
         shell.args(["-ec", &script, "sh"]).args(&self.0).env_clear().envs(&guard.rig.env);
