@@ -102,6 +102,7 @@ impl Gateway {
         // From here on the trace can be known, and must not keep a caller's refusals uncounted.
         *lock(&self.probe_trace) = None;
         checks.extend(unfit);
+        checks.push(Check::sandbox(self.sandboxes.survey(&manifest).await));
         let vault = self.vault().await.map_err(|error| error.0)?;
         checks.extend(manifest.probe_vault(&vault));
         checks.push(manifest.probe_masks(&self.keyring, &vault));

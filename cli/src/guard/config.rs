@@ -163,7 +163,7 @@ impl Guard {
     pub(crate) fn files(&self) -> Vec<PathBuf> {
         let tls_key = self.tls.as_ref().map(|(_, key)| key);
         let files = [Some(&self.settings.manifest), self.master_key_file.as_ref(), tls_key];
-        files.into_iter().flatten().cloned().collect()
+        files.into_iter().flatten().chain(&self.candidate).cloned().collect()
     }
 
     /// What no sandbox may see: those files, and the state folder.

@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use larkrein_core::guard::Manifest;
+use larkrein_core::guard::rollout::Canary;
 use larkrein_core::guard::sandbox::{Limit, Plan};
+use larkrein_core::guard::state::Vault;
 use serde::Serialize;
+use tokio::time::Instant;
 
 use super::{Backend, Sandboxes};
 use crate::gateway::lock;
@@ -41,6 +44,25 @@ pub async fn probe_sandbox(
 }
 
 impl Sandboxes {
+    /// Starts each tool's sandbox, and runs a [`Canary`] unless all of those are containers.
+    pub(crate) async fn survey(&self, manifest: &Manifest) -> Result<String, String> {
+        let plans =
+            Vec::from_iter(manifest.tools().filter_map(|it| Some((it.name(), it.sandbox()?))));
+        for (tool, plan) in &plans {
+            self.probe(*plan).await.map_err(|cause| format!("{tool}: {cause}"))?;
+        }
+        if !plans.is_empty() && plans.iter().all(|(_, plan)| plan.image().is_some()) {
+            return Ok(format!("the containers of {} tool(s) start", plans.len()));
+        }
+        let canary = Canary::new(&lock(&self.hidden), std::fs::read_link("/proc/self/ns/net").ok());
+        let tool = &canary.permit.tool;
+        let plan = tool.sandbox().expect("the canary has a sandbox");
+        let mut launch = canary.permit.launch(&Vault::default()).map_err(|it| it.reason)?;
+        let cell = self.start(&self.blueprint(plan, Some(&mut launch)).await?).await?;
+        let deadline = Instant::now() + tool.timeout();
+        canary.outcome(&cell.run(launch.input(None), plan.kept_bytes(), deadline).await)
+    }
+
     async fn probe(&self, plan: Plan<'_>) -> Result<Containment, String> {
         let mut blueprint = self.blueprint(plan, None).await?;
         let backend = match &mut blueprint.backend {

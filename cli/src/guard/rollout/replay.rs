@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use larkrein_core::Timestamp;
-use larkrein_core::guard::rollout::{BadRow, CallFile, Comparison, Finding, Replay, Row, Summary};
+use larkrein_core::guard::rollout::{
+    BadRow, CallFile, Comparison, Finding, Passage, Replay, Row, Summary,
+};
 use larkrein_gateway::read_manifest;
 use serde_json::{Value, json};
 
@@ -72,7 +74,7 @@ fn describe(call: &Comparison) -> String {
     text
 }
 
-fn sum_up(summary: &Summary, bad_rows: u64) -> String {
+fn sum_up(summary: &Summary, bad_rows: u64, lists_all: bool) -> String {
     let Summary { calls, changed, unchanged, cannot_judge, .. } = summary;
     let mut lines = vec![format!(
         "{calls} call(s): {changed} changed, {unchanged} unchanged, {cannot_judge} cannot be judged."
@@ -86,6 +88,8 @@ fn sum_up(summary: &Summary, bad_rows: u64) -> String {
     let advice =
         "To judge those, give real arguments with --from, or try the manifest as a candidate.";
     lines.extend((*cannot_judge > 0).then(|| advice.to_owned()));
+    let is_unexplained = summary.verdicts.contains_key(&Passage::Invalid) && !lists_all;
+    lines.extend(is_unexplained.then(|| "--all also says why unchanged calls are invalid.".into()));
     let left_out = [
         (summary.not_replayed, "other request(s) were no verdict on a tool of the manifest"),
         (summary.unrecorded, "refusal(s) came in floods and have no record"),
@@ -124,7 +128,7 @@ impl Printer {
         output::print(&match (self.is_json, self.has_begun) {
             (true, true) => format!("], \"summary\": {data}}}"),
             (true, false) => format!("{{\"calls\": [], \"summary\": {data}}}"),
-            (false, _) => sum_up(summary, self.bad_rows),
+            (false, _) => sum_up(summary, self.bad_rows, self.lists_all),
         })?;
         match self.bad_rows {
             0 => Ok(()),

@@ -170,8 +170,11 @@ async fn each_level_of_maturity_is_lost_by_breaking_what_it_needs() {
     assert_eq!(guard.call("new", "wipe", json!({})).await.status(), "denied");
     let keys = guard.json(&["key", "list"]).await;
     assert_eq!(maturity(&guard).await, "L4");
+    let wipe = "http: { method: POST, url: API/wipe }";
     for (from, to, expected) in [
         ("unmasked: [phone]", "unmasked: [secret]", "L3 masking"),
+        (wipe, "run: [date]\n    sandbox: { files: [missing] }", "L2 sandbox"),
+        (wipe, "run: [date]\n    sandbox: {}\n    env: { SHOP_TOKEN: abc }", "L2 credentials"),
         ("{secret:shop}", "{secret:other}", "L2 vault"),
         ("{secret:shop}", "abc", "L2 credentials"),
         ("/note", "/note?api_key=Zq7w41xkZq7w41xk", "L2 credentials"),

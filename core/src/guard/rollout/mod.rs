@@ -1,6 +1,7 @@
 //! Changing a policy safely: trying it on live calls or past ones, comparing the results, and
 //! finding out how much of the guard is really at work.
 
+mod canary;
 mod judgement;
 mod maturity;
 mod probe;
@@ -11,6 +12,7 @@ mod rows;
 mod sheet;
 mod trial;
 
+pub use canary::Canary;
 pub use judgement::{Judgement, Passage};
 pub use maturity::{Check, Maturity, TrailProbe};
 pub use probe::Knock;

@@ -148,6 +148,13 @@ impl Manifest {
             look(tool, "url", &http.url);
             http.headers.iter().for_each(|(name, value)| look(tool, name, value));
         }
+        for tool in self.tools() {
+            let words = tool.run.iter().flatten().map(|word| word.0.with(""));
+            let command = Template(vec![Piece::Text(Vec::from_iter(words).join(" "))]);
+            look(tool.name(), "run", &command);
+            tool.stdin.iter().for_each(|stdin| look(tool.name(), "stdin", &stdin.0));
+            tool.env.iter().for_each(|(name, value)| look(tool.name(), name, &value.0));
+        }
         for (owner, server) in &self.servers {
             look(owner, "command", &Template(vec![Piece::Text(server.command.join(" "))]));
             server.url.iter().for_each(|url| look(owner, "url", url));

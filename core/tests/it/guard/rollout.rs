@@ -1,5 +1,6 @@
 use larkrein_core::Timestamp;
-use larkrein_core::guard::rollout::{CallFile, Comparison, Judgement, Replay};
+use larkrein_core::guard::rollout::{CallFile, Canary, Comparison, Judgement, Replay};
+use larkrein_core::guard::sandbox::{Ending, Printed, Ran};
 use larkrein_core::guard::state::{Job, Vault};
 use larkrein_core::guard::{Call, Caller, Entry, Event, Keyring, Manifest, Redactor, TraceId};
 use serde_json::{Value, json};
@@ -217,5 +218,20 @@ fn files_are_read_as_people_save_them() {
         (b"tool,n\rt,1\r", "CR alone"),
     ] {
         assert!(read(file).unwrap_err().contains(cause), "{cause}");
+    }
+}
+
+#[test]
+fn a_canary_that_gets_out_or_does_not_run_fails_the_sandbox() {
+    let canary = Canary::new(&["/state".into()], Some("net:[1]".into()));
+    for (printed, holds) in [
+        ("net:[2]\nran\n", true),
+        ("net:[1]\nran\n", false),
+        ("can read /state\nnet:[2]\nran\n", false),
+        ("", false),
+    ] {
+        let stdout = Printed { kept: printed.into(), total_bytes: printed.len() };
+        let ran = Ran { ending: Ending::Exited(0), stdout, stderr: Printed::default() };
+        assert_eq!(canary.outcome(&ran).is_ok(), holds, "{printed}");
     }
 }
