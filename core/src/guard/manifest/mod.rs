@@ -74,7 +74,7 @@ pub(super) struct Role {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Approver {
-    pub(super) open_id: Option<String>,
+    pub(super) open_id: Option<Name>,
 }
 
 /// An MCP server behind the guard.
@@ -142,6 +142,8 @@ pub(super) fn read_yaml<T: DeserializeOwned>(text: &str) -> Result<T, ManifestEr
             "invalid u32" | "invalid u64" | "invalid usize" => {
                 "; write a whole number, with no quotes or unit"
             }
+            "expected sequence start" => "; write a list in brackets, like [one, two]",
+            "invalid boolean" => "; write true or false, with no quotes",
             _ if text.trim().is_empty() => "; a manifest needs `tools:`",
             _ => "",
         };

@@ -28,7 +28,7 @@ pub(crate) enum Kind {
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Parameter {
-    #[serde(rename = "type")]
+    #[serde(rename = "type", deserialize_with = "crate::any_case")]
     pub(crate) kind: Kind,
     description: Option<String>,
     required: Option<bool>,

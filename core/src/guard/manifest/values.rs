@@ -145,12 +145,12 @@ impl TryFrom<String> for Rate {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let read = || {
-            let (calls, unit) = text.split_once('/')?;
+            let (calls, unit) = text.split_once(['/', '／'])?;
             let seconds = match unit.trim().to_lowercase().as_str() {
-                "s" | "sec" | "second" => 1,
-                "m" | "min" | "minute" => 60,
-                "h" | "hour" => 3600,
-                "d" | "day" => 86_400,
+                "s" | "sec" | "second" | "seconds" => 1,
+                "m" | "min" | "minute" | "minutes" => 60,
+                "h" | "hr" | "hour" | "hours" => 3600,
+                "d" | "day" | "days" => 86_400,
                 _ => return None,
             };
             let calls = calls.trim().parse().ok().filter(|calls| *calls > 0)?;

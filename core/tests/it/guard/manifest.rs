@@ -22,6 +22,8 @@ fn a_mistake_is_named_with_its_line() {
         ("when:", 3, "empty `when`"),
         ("parameters: { a: { type: string, pattern: } }", 6, "empty `pattern`"),
         ("timeout_ms: 3s", 6, "whole number"),
+        ("allowed_agents: a", 6, "in brackets"),
+        ("idempotent: 'true'", 6, "true or false"),
         ("timeout_ms: 0", 3, "timeout_ms"),
         ("rollback: { tool: t }", 3, "read-only"),
     ] {
@@ -59,4 +61,15 @@ fn what_would_weaken_a_promise_is_refused() {
         let error = Manifest::parse(&text).unwrap_err();
         assert!(error.message.contains(cause), "{text}: {error}");
     }
+}
+
+#[test]
+fn keywords_rates_and_ids_are_read_as_people_write_them() {
+    let keys = "side_effect: Read-Only\n    rate_limit: 100 ／ Minutes\n    \
+                parameters: { p: { type: String } }";
+    let text = manifest_text("\u{feff}approvers: { x: { open_id: ' ou_1 ' } }", keys);
+    let manifest = Manifest::parse(&text.replace('\n', "\r\n")).unwrap();
+    assert_eq!(manifest.approver_with("ou_1"), Some("x"));
+    let error = Manifest::parse(&format!("{text}    rollback: {{ tool: t }}")).unwrap_err();
+    assert!(error.message.contains("is read-only"), "{error}");
 }
