@@ -12,7 +12,7 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, watch};
 use tokio::task::JoinSet;
 
-use crate::config::{Agent, Config, LiveAccess};
+use crate::config::{self, Agent, Config, LiveAccess};
 use crate::credentials::Credentials;
 use crate::failure::Failure;
 use crate::{awake, control, instance, logging};
@@ -71,14 +71,18 @@ pub(crate) async fn serve_on(
     if config.agents.values().any(Agent::is_confined) {
         larkrein_harness_adapter::check_confinement().await.map_err(Failure::usage)?;
     }
-    let mut agents = BTreeMap::new();
+    let (mut agents, mut acp_agents) = (BTreeMap::new(), Vec::new());
     for (name, agent) in config.agents {
         let adapter: Arc<dyn Harness> = match agent {
             Agent::Dsh(settings) => Arc::new(
                 Dsh::new(settings)
                     .map_err(|error| Failure::usage(format!("[agents.{name}]: {error}")))?,
             ),
-            Agent::Acp(settings) => Arc::new(Acp::new(settings)),
+            Agent::Acp(settings) => {
+                let agent = Arc::new(Acp::new(settings));
+                acp_agents.push(agent.clone());
+                agent
+            }
         };
         agents.insert(name, adapter);
     }
@@ -86,7 +90,11 @@ pub(crate) async fn serve_on(
     let ports = Ports { agents, ..Ports::new(Arc::new(chat), workspaces) };
     let mut runtime = Runtime::new(config.settings, ports, store);
     if let Some(mut access) = live_access {
-        runtime.follow_access(move || access.changed());
+        runtime.follow_access(move || {
+            let access = access.changed()?;
+            acp_agents.iter().for_each(|agent| agent.set_workspaces(config::listed(&access)));
+            Some(access)
+        });
     }
 
     let mut helpers = JoinSet::new();

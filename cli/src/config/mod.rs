@@ -256,10 +256,15 @@ fn agent(
             env,
             confinement,
             mode: section.mode.as_deref().map(|mode| mode.trim().to_owned()),
-            workspaces: access.roots.iter().chain(&access.default_workspace).cloned().collect(),
+            workspaces: listed(access),
             ..AcpSettings::default()
         })),
     }
+}
+
+/// The folders in which an ACP agent is asked for its sessions.
+pub(crate) fn listed(access: &Access) -> Vec<PathBuf> {
+    access.roots.iter().chain(&access.default_workspace).cloned().collect()
 }
 
 fn model(

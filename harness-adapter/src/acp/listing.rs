@@ -29,7 +29,7 @@ impl Acp {
             self.list_pages(json!({}), &mut found).await?;
             // opencode and Qwen Code list only their own folder unless they are given another.
             let mut folders = self.hub.with(|state| recent_folders(state));
-            folders.extend(self.settings.workspaces.iter().cloned());
+            folders.extend(self.hub.with(|state| state.workspaces.clone()));
             for folder in folders.iter().filter_map(|folder| folder.to_str()) {
                 let listed = self.list_pages(json!({"cwd": folder}), &mut found).await;
                 // Any other error is about this folder, which may be gone.

@@ -96,7 +96,13 @@ impl Acp {
     /// Starts nothing yet.
     pub fn new(settings: AcpSettings) -> Self {
         let hub = Arc::new(Hub::new(State::new(fastrand::u64(..))));
+        hub.with(|state| state.workspaces.clone_from(&settings.workspaces));
         Self { settings, hub, process: tokio::sync::Mutex::default() }
+    }
+
+    /// Replaces [`AcpSettings::workspaces`] while it runs.
+    pub fn set_workspaces(&self, folders: Vec<PathBuf>) {
+        self.hub.with(|state| state.workspaces = folders);
     }
 }
 

@@ -25,14 +25,24 @@ pub(super) struct State {
     pub(super) shut_down: bool,
     pub(super) connection: Option<Connection>,
     pub(super) sessions: BTreeMap<SessionId, Session>,
+    /// The folders whose sessions are always asked for.
+    pub(super) workspaces: Vec<PathBuf>,
     /// Events not yet reported.
     pub(super) outbox: VecDeque<AgentEvent>,
 }
 
 impl State {
     pub(super) fn new(run: u64) -> Self {
-        let (sessions, outbox) = Default::default();
-        Self { run, turns_started: 0, shut_down: false, connection: None, sessions, outbox }
+        let (sessions, workspaces, outbox) = Default::default();
+        Self {
+            run,
+            turns_started: 0,
+            shut_down: false,
+            connection: None,
+            sessions,
+            workspaces,
+            outbox,
+        }
     }
 
     pub(super) fn link(&self) -> AgentLink {
