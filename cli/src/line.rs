@@ -4,11 +4,12 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use larkrein_core::ports::{Ack, Chat, ChatError, ChatEvent, ChatLink, Inlet, Outgoing};
-use larkrein_core::{Errand, ErrandNews};
+use larkrein_core::ports::{Ack, Chat, ChatError, ChatEvent, ChatLink, Inlet, Outgoing, Store};
+use larkrein_core::{Errand, ErrandNews, MessageId};
+use larkrein_store::SledStore;
 use larkrein_transport_feishu::Feishu;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -27,11 +28,12 @@ const LINGER: Duration = Duration::from_millis(250);
 
 pub(crate) struct Line {
     chat: Arc<Feishu>,
+    state_dir: PathBuf,
     way: Way,
 }
 
 enum Way {
-    Daemon { state_dir: PathBuf },
+    Daemon,
     Own { desk: Arc<Desk>, listener: JoinSet<Failure>, _only_copy: File },
 }
 
@@ -44,15 +46,23 @@ pub(crate) enum News {
 #[derive(Default)]
 struct Desk {
     errand: Mutex<Option<(Errand, mpsc::UnboundedSender<ErrandNews>)>>,
+    taken: Mutex<Vec<MessageId>>,
     link: watch::Sender<Option<ChatLink>>,
+}
+
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Inlet for Desk {
     fn deliver(&self, event: ChatEvent) -> Pin<Box<dyn Future<Output = Ack> + Send>> {
-        let mut errand = self.errand.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut errand = locked(&self.errand);
         let taken = errand.as_mut().and_then(|(errand, listener)| {
             let (ack, news) = errand.hear(SystemTime::now().into(), &event)?;
             let _ = news.map(|news| listener.send(news));
+            if let ChatEvent::Message(message) = &event {
+                locked(&self.taken).push(message.id.clone());
+            }
             Some(ack)
         });
         // Nothing is stored here, so Feishu has to bring everything else again, for the daemon.
@@ -70,7 +80,7 @@ impl Line {
         let _only_copy = match instance::claim(config, &app.app_id) {
             Ok(claim) => claim,
             Err(_) if control::is_answering(&state_dir).await => {
-                return Ok(Self { chat, way: Way::Daemon { state_dir } });
+                return Ok(Self { chat, state_dir, way: Way::Daemon });
             }
             Err(taken) => return Err(taken),
         };
@@ -88,7 +98,7 @@ impl Line {
             None => Some("no answer".to_owned()),
         };
         match why {
-            None => Ok(Self { chat, way: Way::Own { desk, listener, _only_copy } }),
+            None => Ok(Self { chat, state_dir, way: Way::Own { desk, listener, _only_copy } }),
             Some(why) => Err(Failure::failed(format!(
                 "cannot connect to Feishu ({why}); check the network and HTTPS_PROXY"
             ))),
@@ -96,7 +106,7 @@ impl Line {
     }
 
     pub(crate) fn is_through_daemon(&self) -> bool {
-        matches!(self.way, Way::Daemon { .. })
+        matches!(self.way, Way::Daemon)
     }
 
     /// Returns once the errand is listening.
@@ -104,13 +114,13 @@ impl Line {
         match &self.way {
             Way::Own { desk, .. } => {
                 let (listener, news) = mpsc::unbounded_channel();
-                *desk.errand.lock().unwrap_or_else(PoisonError::into_inner) =
-                    Some((errand, listener));
+                *locked(&desk.errand) = Some((errand, listener));
                 Ok(News::Own(news))
             }
-            Way::Daemon { state_dir } => {
-                control::Errands::begin(state_dir, errand).await.map(News::Daemon).map_err(gone)
-            }
+            Way::Daemon => control::Errands::begin(&self.state_dir, errand)
+                .await
+                .map(News::Daemon)
+                .map_err(gone),
         }
     }
 
@@ -127,12 +137,19 @@ impl Line {
         self.chat.send(message).await.map(drop)
     }
 
-    /// Frees the app for the daemon.
-    pub(crate) async fn close(mut self) {
-        if let Way::Own { listener, .. } = &mut self.way {
-            sleep(LINGER).await;
-            listener.shutdown().await;
+    /// Frees the app for the daemon, and tells that which messages were not meant for it.
+    pub(crate) async fn close(mut self) -> Result<(), Failure> {
+        let Way::Own { desk, listener, .. } = &mut self.way else { return Ok(()) };
+        sleep(LINGER).await;
+        listener.shutdown().await;
+        let taken = std::mem::take(&mut *locked(&desk.taken));
+        if taken.is_empty() {
+            return Ok(());
         }
+        let store = SledStore::open(&self.state_dir).map_err(Failure::failed)?;
+        store.load().await.map_err(Failure::failed)?;
+        let writes = Errand::record_taken(SystemTime::now().into(), taken);
+        store.commit(writes).await.map_err(Failure::failed)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::command::folded;
 use crate::machine::DeliveryId;
-use crate::ports::{Ack, ChatEvent, Content, Incoming, Outgoing, Piece, Place, Tap, Toast};
+use crate::ports::{Ack, ChatEvent, Content, Incoming, Outgoing, Piece, Place, Tap, Toast, Write};
 use crate::render::{Block, Button, Card, Style, Tone, Verb};
 use crate::wording::Words;
 use crate::{Body, InstallKey, Language, MessageId, Timestamp, UserId};
@@ -84,6 +84,12 @@ impl Errand {
             card: tapped.with(Block::Text(words.greeted())).to_json(&key, id, None),
         };
         (Self { goal: Some(goal), until }, message)
+    }
+
+    /// What to store about the messages that errands took while no bridge ran. Without it, a bridge
+    /// that catches up on their chat would run a code as a task.
+    pub fn record_taken(now: Timestamp, messages: Vec<MessageId>) -> Vec<Write> {
+        crate::chat::mark_finished(now, messages)
     }
 
     /// The answer to `event` and what came of it, or `None` if it is someone else's business.

@@ -310,9 +310,12 @@ impl Runtime {
                 None
             }
             Arrival::Chat(event, ack) => {
-                if let Some(answer) = self.taken_by_errand(&event) {
-                    return ack.send(answer).ok().and(None);
-                }
+                let event = match (self.taken_by_errand(&event), event) {
+                    (None, event) => event,
+                    // As if it were taken back, so that catching up cannot run a code as a task.
+                    (Some(_), ChatEvent::Message(message)) => ChatEvent::Recalled(message.id),
+                    (Some(answer), _) => return ack.send(answer).ok().and(None),
+                };
                 self.receipts += 1;
                 self.acks.insert(Receipt(self.receipts), ack);
                 Some(Input::Chat(Receipt(self.receipts), event))

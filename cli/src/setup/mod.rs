@@ -62,7 +62,9 @@ async fn set_up(path: &Path, options: &Options) -> Result<(Words, bool), Failure
     let plan = Plan::make(words, &draft, options)?;
     let mut trial = Draft::open(path)?;
     plan.apply(&mut trial, &[], &options.allowed);
-    trial.check()?;
+    // A line number has to be that of the file as it is.
+    let own_fault = || Config::load(Some(path)).err().filter(|it| it.message.contains(", line "));
+    trial.check().map_err(|fault| own_fault().unwrap_or(fault))?;
     if trial.is_changed() {
         Target::prepare(path)?;
     }
@@ -109,8 +111,7 @@ async fn set_up(path: &Path, options: &Options) -> Result<(Words, bool), Failure
         if options.no_greeting { Ok(()) } else { greet(&line, words.0, user, wait).await }
     };
     let outcome = in_chat.await.map(|()| (words, line.is_through_daemon()));
-    line.close().await;
-    outcome
+    line.close().await.and(outcome)
 }
 
 fn language(draft: &Draft, options: &Options) -> Result<Language, Failure> {

@@ -14,8 +14,9 @@ Examples:
   larkrein setup --app-id cli_…            Use an app that you have; its secret is asked for
   larkrein setup --pair                    Allow one more person, by a code that they send
   larkrein setup --workspace ~/notes       Allow one more folder
-  larkrein setup --app-id cli_… --secret-stdin --allow ou_… --workspace ~/code \\
-      --agent opencode --no-greeting < secret.txt                  With no one there
+
+With no one there:
+  larkrein setup --app-id cli_… --secret-stdin --allow ou_… --workspace ~/code --no-greeting < secret
 
 It can be run again at any time: it keeps the app, and only ever adds to the configuration.";
 

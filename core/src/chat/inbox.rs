@@ -10,7 +10,7 @@ use super::row::{Inbound, Known, Open, Order, Stage};
 use crate::command::{self, Command, Parsed};
 use crate::delivery::{Address, Alarm, Cx};
 use crate::machine::{DeliveryId, Env, Event, Returned, Table, UnreadableRow};
-use crate::ports::{ChatLink, Incoming, Place, Row};
+use crate::ports::{ChatLink, Incoming, Place, Row, Write};
 use crate::task::Tasks;
 use crate::{MessageId, Timestamp, UserId};
 
@@ -43,6 +43,16 @@ pub(crate) struct Chats {
     pub(super) early: BTreeSet<Place>,
     lanes: BTreeMap<Place, Lane>,
     stirred: BTreeSet<Place>,
+}
+
+/// The rows by which a bridge will know that these messages have had their effect.
+pub(crate) fn mark_finished(now: Timestamp, messages: Vec<MessageId>) -> Vec<Write> {
+    let (mut rows, mut writes) = (Table::default(), Vec::new());
+    for id in messages.into_iter().filter(|id| id.as_str().len() <= ID_LIMIT_BYTES) {
+        rows.put(id, Inbound::Done(now));
+    }
+    rows.flush(&mut writes);
+    writes
 }
 
 impl Chats {

@@ -16,4 +16,4 @@ mod row;
 mod sessions;
 mod tap;
 
-pub(crate) use inbox::Chats;
+pub(crate) use inbox::{Chats, mark_finished};

@@ -14,6 +14,15 @@ fn other_than(code: &str) -> String {
     code.chars().map(|digit| if digit == '1' { '2' } else { '1' }).take(8).collect()
 }
 
+impl Rig {
+    /// Makes the daemon read the chat's history, which holds the codes too.
+    async fn reconnect_and_catch_up(&self) {
+        let missed = self.feishu.say(Say::text("caught up").missed());
+        self.feishu.drop_sockets();
+        self.after(&missed, "echo: caught up").await;
+    }
+}
+
 #[tokio::test]
 async fn the_owner_pairs_by_code_and_no_other_message_is_lost() {
     let mut rig = Rig::fresh(&["qwen"]);
@@ -49,7 +58,8 @@ async fn the_owner_pairs_by_code_and_no_other_message_is_lost() {
     rig.start().await;
     assert_eq!(rig.feishu.redeliver_unacknowledged(), 1);
     rig.after(&early, "echo: an early task").await;
-    assert_eq!(rig.prompts(), ["an early task"]);
+    rig.reconnect_and_catch_up().await;
+    assert_eq!(rig.prompts(), ["an early task", "caught up"]);
     assert!(rig.terminate().await.success());
 
     rig.env.insert("FEISHU_APP_SECRET".into(), "the variable wins".into());
@@ -72,11 +82,16 @@ async fn a_running_daemon_pairs_a_colleague_on_its_own_connection() {
     rig.feishu.tap(&card, Tap::button("Tap me").by(OTHER_USER)).await;
     talk.ends(0, "larkrein is running").await;
     rig.ask(Say::text("hello").by(OTHER_USER), "echo: hello").await;
-    assert_eq!(rig.prompts(), [&number, "hello"]);
+    let mut talk = rig.setup("--pair --no-greeting");
+    rig.feishu.say(talk.code(LABEL).await);
+    talk.ends(0, "is allowed").await;
+    assert_eq!(rig.feishu.connections_made(), 1);
+    rig.reconnect_and_catch_up().await;
+    assert_eq!(rig.prompts(), [&number, "hello", "caught up"]);
 
     rig.configure("state_dir = 'another'");
     rig.setup("--pair").ends(1, "another larkrein is running").await;
-    assert_eq!(rig.feishu.connections_made(), 1);
+    assert_eq!(rig.feishu.connections_made(), 2);
     rig.finish();
 }
 
