@@ -12,7 +12,7 @@ use larkrein_core::guard::{LedgerError, Redactor, Status};
 use larkrein_core::visible;
 use maud::{Markup, html};
 
-use super::frame::{self, DATE_AND_TIME, Tab};
+use super::frame::{self, Tab};
 use super::sign_in::Visit;
 use super::{Served, link};
 
@@ -113,7 +113,7 @@ impl<'a> Desk<'a> {
                             " " (allowed_by.join(", ")) " · "
                         }
                         @if approval.is_open() { (words.expires) " " }
-                        (visit.time(approval.expires_at, DATE_AND_TIME))
+                        (visit.time(approval.expires_at, "%m-%d %H:%M")) " " (visit.manifest.time_zone())
                     }
                 }
                 @if approval.is_open() {

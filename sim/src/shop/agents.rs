@@ -12,7 +12,7 @@ use crate::feishu::world::secret;
 
 const ORDER: &str = r#"{"order_id": "A100001"}"#;
 const CUSTOMER: &str = r#"{"customer_id": "C1001"}"#;
-/// Calls that need no approval. The last five fail or are refused.
+/// Calls that need no approval. The last [`TROUBLED`] fail or are refused.
 const ROUTINE: [(&str, &str, &str); 14] = [
     ("order_agent", "query_order", ORDER),
     ("order_agent", "query_order", r#"{"order_id": "A100002"}"#),
@@ -33,6 +33,7 @@ const ROUTINE: [(&str, &str, &str); 14] = [
         r#"{"order_id": "A100002", "amount": 2499, "reason": "?"}"#,
     ),
 ];
+const TROUBLED: usize = 5;
 const PACE: Duration = Duration::from_secs(3);
 
 /// The callers of a guard that has the [`Shop`](super::Shop)'s manifest.
@@ -122,7 +123,9 @@ impl ShopAgents {
     pub async fn keep_busy(&self) {
         loop {
             sleep(PACE).await;
-            self.call(ROUTINE[fastrand::usize(..ROUTINE.len())]).await;
+            // Any more trouble than this would set off the guard's alerts.
+            let choices = ROUTINE.len() - if fastrand::u8(..4) == 0 { 0 } else { TROUBLED };
+            self.call(ROUTINE[fastrand::usize(..choices)]).await;
         }
     }
 }

@@ -81,7 +81,7 @@ impl Cluster {
         fs::read_to_string(self.guard.rig.path(&format!("{nth}.log"))).unwrap_or_default()
     }
 
-    fn url(&self, nth: usize, path: &str) -> String {
+    pub(super) fn url(&self, nth: usize, path: &str) -> String {
         format!("{}/{path}", self.replicas.lock().unwrap()[nth].1)
     }
 

@@ -76,10 +76,14 @@ impl<'a> Tab<'a> {
     }
 }
 
-async fn started() -> Guard {
-    let mut guard = Guard::started(MANIFEST, &["shop", "ann", "bob"]).await;
+fn stop_following_redirects(guard: &mut Guard) {
     let client = client_builder(rustls::RootCertStore::empty());
     guard.client = client.redirect(Policy::none()).build().unwrap();
+}
+
+async fn started() -> Guard {
+    let mut guard = Guard::started(MANIFEST, &["shop", "ann", "bob"]).await;
+    stop_following_redirects(&mut guard);
     guard
 }
 
@@ -195,6 +199,30 @@ async fn the_audit_list_pages_without_gaps_and_odd_addresses_get_a_page() {
         assert!(response.text().await.unwrap().starts_with("<!DOCTYPE html>"), "{page}");
     }
     guard.rig.finish();
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn a_session_and_the_trail_are_the_same_on_every_replica() {
+    let (postgres, guard) =
+        tokio::join!(larkrein_sim::Postgres::new(), Guard::new(MANIFEST, &["shop", "ann"]));
+    let mut cluster = super::cluster::Cluster::start(guard, &postgres).await;
+    stop_following_redirects(&mut cluster.guard);
+    let urls = [0, 1].map(|nth| cluster.url(nth, "").trim_end_matches('/').to_owned());
+    cluster.guard.url = urls[0].clone();
+    let looked = cluster.guard.call("shop", "look", json!({"order": "1"})).await;
+    let cookie = Tab::of(&cluster.guard, "ann").await.cookie;
+
+    cluster.guard.url = urls[1].clone();
+    let ann = Tab { guard: &cluster.guard, cookie: cookie.clone() };
+    assert!(ann.read("audit?q=look").await.contains(looked.trace()));
+    assert!(ann.read(&format!("trace?id={}", looked.trace())).await.contains(">Succeeded<"));
+    assert!(ann.read("tools").await.contains("<strong>1</strong>"));
+    ann.post("sign-out", format!("token={}", ann.token().await)).send().await.unwrap();
+
+    cluster.guard.url = urls[0].clone();
+    assert_eq!(Tab { guard: &cluster.guard, cookie }.get("").await.status(), 303);
 }
 
 #[tokio::test]
