@@ -187,7 +187,9 @@ async fn main() {
         println!("| No guard | Direct | {times} | | | |");
     }
     Deployment::start(&api, None, 1).await.measure("sled", &client).await;
-    let postgres = Postgres::new().await;
+    let mut postgres = Postgres::new().await;
+    postgres.crash();
+    postgres.start(&["fsync=on"]).await;
     for (name, replicas) in [("PostgreSQL, 1 replica", 1), ("PostgreSQL, 3 replicas", 3)] {
         Deployment::start(&api, Some(&postgres), replicas).await.measure(name, &client).await;
     }

@@ -10,6 +10,7 @@ mod console;
 mod disk;
 mod doors;
 mod egress;
+mod ending;
 mod functions;
 mod gateway;
 mod manifest_file;

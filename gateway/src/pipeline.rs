@@ -12,6 +12,7 @@ use larkrein_core::guard::{
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
+use crate::ending::Ending;
 use crate::functions::Function;
 use crate::gateway::{Gateway, Reads, random, unrecorded};
 use crate::sandbox::{Blueprint, STOP_WITHIN};
@@ -232,7 +233,12 @@ impl Gateway {
         Ok(Target::Mcp(link?, name.to_owned()))
     }
 
-    async fn run(&self, admitted: Admitted, keeps_undo: bool, relay: Option<Relay>) -> Answer {
+    async fn run(
+        self: &Arc<Self>,
+        admitted: Admitted,
+        keeps_undo: bool,
+        relay: Option<Relay>,
+    ) -> Answer {
         let Admitted { job, target, redactor, is_probe } = admitted;
         let (tool, started) = (&job.permit.tool, Instant::now());
         let relay = relay.map(|relay| (relay, redactor.clone()));
@@ -257,23 +263,22 @@ impl Gateway {
         let (attempts, latency) = (attempts.await, started.elapsed());
         let conclusion = conclude(attempts, Some(tool.clone()), redactor).await;
         self.tell_breaker(tool.name(), is_probe, conclusion.is_fault).await;
-        let [run, ..] = job.records();
-        let keys = Vec::from_iter(job.runs_once().then_some(run.as_str()));
-        let recorded = self.transact(Reads::Keys(&keys), |it| {
-            it.finish_job(&job, &conclusion, latency);
-            if keeps_undo {
-                it.remember_undo(&job, &conclusion);
-            }
-        });
-        match recorded.await {
+        let (tool, ending) = (tool.clone(), Ending { job, conclusion, latency, keeps_undo });
+        let answer = match self.record_end(&ending).await {
+            Ok(()) => ending.conclusion.answer,
             // A read that is not on record is withheld. A write has happened, and its intent is.
             Err(error) if tool.is_readonly() => return Err(unrecorded(error)),
             Err(error) => {
-                tracing::error!("the end of call {} went unrecorded: {error}", job.call.id)
+                tracing::error!(
+                    "the end of call {} is not yet recorded: {error}",
+                    ending.job.call.id
+                );
+                let answer = ending.conclusion.answer.clone();
+                self.record_end_later(ending);
+                answer
             }
-            Ok(()) => {}
-        }
-        tool.or_fallback(conclusion.answer)
+        };
+        tool.or_fallback(answer)
     }
 }
 

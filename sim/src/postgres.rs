@@ -81,10 +81,11 @@ impl Postgres {
     }
 
     /// Starts the server with these `name=value` settings, and waits until it takes connections.
+    /// Only a power cut would need `fsync`, so it is off unless they turn it on.
     pub async fn start(&mut self, settings: &[&str]) {
         let log = self.folder.path().join("log");
         let mut server = self.command("postgres");
-        server.args(["-D", "data", "-h", "", "-k"]).arg(self.folder.path());
+        server.args(["-D", "data", "--fsync=off", "-h", "", "-k"]).arg(self.folder.path());
         server.args(settings.iter().map(|setting| format!("--{setting}")));
         server.stdout(Stdio::null()).stderr(File::create(&log).expect("a writable folder"));
         let server = self.server.insert(server.spawn().expect("postgres starts"));

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::cluster::use_database;
 use super::rig::{Guard, Reply, SECRET};
+use crate::rig::eventually;
 
 const MANIFEST: &str = r#"
 approvers: { ann: {} }
@@ -22,6 +23,12 @@ tools:
     side_effect: mutating
     allowed_agents: [shop]
     http: { method: POST, url: API/refunds, headers: { Authorization: "{secret:shop}" } }
+  - name: ship
+    side_effect: mutating
+    requires_approval: false
+    allowed_agents: [shop]
+    timeout_ms: 2000
+    http: { method: POST, url: API/hang }
 "#;
 
 async fn fails(guard: &Guard, args: &[&str], code: i32, cause: &str) {
@@ -63,6 +70,16 @@ async fn a_single_node_moves_into_the_database_whole_and_only_once() {
     assert_eq!(guard.api.seen()[1].headers["authorization"], SECRET);
     let strange_id = guard.post("ann", "approvals/%00", json!({"decision": "allow"}));
     assert_eq!(Reply::to(strange_id).await.status(), "invalid");
+
+    // A write that ends during an outage is recorded after it.
+    let ship = tokio::spawn(Reply::to(guard.post("shop", "tools/ship", json!({}))));
+    eventually("it to run", async || (guard.api.seen().len() == 3).then_some(())).await;
+    postgres.crash();
+    let shipped = ship.await.unwrap();
+    postgres.start(&[]).await;
+    let ended = async || guard.json(&["audit", "show", shipped.trace()]).await.get(1).cloned();
+    assert_eq!(eventually("its end", ended).await["event"], "finished");
+
     guard.run(&["key", "revoke", "shop"]).await;
     assert!(guard.run(&["migrate"]).await.starts_with("Already moved"));
     assert_eq!(refund(&guard, 3).await.code, 401);

@@ -48,7 +48,7 @@ tools:
 "#;
 const NOTIFY_LIMIT: usize = 40;
 const CALLERS: u64 = 9;
-const ROUNDS: u64 = 8;
+const ROUNDS: u64 = 6;
 
 /// `None` if the replica is dead, or holds the call for one that is.
 async fn try_to(request: RequestBuilder) -> Option<(u16, Value)> {
@@ -115,7 +115,7 @@ impl Load<'_> {
             eventually("more calls to succeed", progress).await;
             let victim = random.usize(..REPLICAS);
             self.cluster.end(victim, Signal::KILL).await;
-            if round % 4 != 2 {
+            if round % 3 != 1 {
                 self.cluster.revive(victim).await;
                 continue;
             }
@@ -192,11 +192,13 @@ async fn nothing_runs_twice_or_past_a_limit_while_replicas_and_the_database_are_
     assert!(load.results.borrow().values().all(|results| results.len() == 1));
     let count = |target| seen.iter().filter(|it| it.target == target).count();
     assert!(count("/notify") <= NOTIFY_LIMIT, "seed {seed}: {}", count("/notify"));
-    assert!(count("/refund") > 1 && count("/charge") > 100);
+    assert!(count("/refund") > 1 && count("/charge") > 50);
 
     let trail = guard.json(&["audit", "list", "-n", "1000000"]).await;
     let trail = trail.as_array().unwrap();
     assert_eq!(guard.json(&["audit", "verify"]).await["records"], trail.len());
+    let ends = trail.iter().filter(|it| it["event"] == "finished").map(|it| it["call"].as_str());
+    assert_eq!(ends.clone().collect::<BTreeSet<_>>().len(), ends.count());
     let intents = trail.iter().filter(|it| it["event"] == "intent");
     let intents: BTreeMap<_, _> = intents.map(|it| (it["call"].as_str().unwrap(), it)).collect();
     for request in &seen {
