@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use larkrein_contract::ledger::{DAY_MS, chain, check, check_trail, noted, put, verified};
 use larkrein_core::Timestamp;
 use larkrein_core::guard::{Change, Commit, Edit, Ledger, LedgerError};
 use larkrein_sim::Postgres;
 use larkrein_store::{Database, PostgresLedger};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-
-use crate::ledger::{DAY_MS, chain, contract, noted, put, trail_contract, verified};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -27,8 +26,8 @@ async fn fresh(postgres: &Postgres, name: &str) -> Arc<PostgresLedger> {
 #[ignore = "needs the peers: cargo xtask test"]
 async fn postgres_keeps_the_contract_and_its_bounds() {
     let mut postgres = Postgres::new().await;
-    contract(fresh(&postgres, "records").await).await;
-    trail_contract(fresh(&postgres, "trail").await).await;
+    check(fresh(&postgres, "records").await).await;
+    check_trail(fresh(&postgres, "trail").await).await;
     let counts = "SELECT (record_count, record_bytes) = (SELECT count(*), sum(length(value)) FROM larkrein_records) FROM larkrein_meta";
     assert_eq!(postgres.query("records", counts).await, "t");
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::workspace::PRODUCT;
-use super::{Gate, emptied, licences, outside};
+use super::{Gate, emptied, files_under, licences, outside};
 use crate::features::UNIFICATION;
 use crate::shell::{Result, command, output, run};
 
@@ -29,7 +29,7 @@ pub(super) fn build(gate: &Gate) -> Result {
         gate.workspace.cargo("build --locked --release --package larkrein --target-dir");
     build.arg(build_folder(gate)).env_remove(UNIFICATION);
     run(build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
-    gate.workspace.require_no_local_paths(&build_folder(gate).join("release").join(PRODUCT))
+    gate.workspace.require_no_local_paths([build_folder(gate).join("release").join(PRODUCT)])
 }
 
 pub(super) fn make(gate: &Gate) -> Result {
@@ -40,7 +40,7 @@ pub(super) fn make(gate: &Gate) -> Result {
         fs::copy(workspace.root.join(name), folder.join(name))?;
     }
     fs::write(folder.join("THIRD-PARTY-LICENSES.txt"), licences::notices(workspace)?)?;
-    workspace.require_no_local_paths(&folder)?;
+    workspace.require_no_local_paths(files_under(&folder)?.iter().map(|file| folder.join(file)))?;
     let built = match gate.is_rehearsal {
         true => workspace.target.join("debug"),
         false => build_folder(gate).join("release"),

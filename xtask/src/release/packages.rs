@@ -35,7 +35,7 @@ pub(super) fn make(gate: &Gate) -> Result {
         faults.extend(found.into_iter().map(|fault| format!("{} {fault}", package.name)));
     }
     refuse(faults)?;
-    workspace.require_no_local_paths(&unpacked)
+    workspace.require_no_local_paths(files_under(&unpacked)?.iter().map(|file| unpacked.join(file)))
 }
 
 pub(super) fn unpack(gate: &Gate, folder: &Path) -> Result {

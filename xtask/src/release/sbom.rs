@@ -72,7 +72,7 @@ pub(super) fn make(gate: &Gate) -> Result {
     });
     let file = gate.out.join(format!("{PRODUCT}.cdx.json"));
     fs::write(&file, format!("{bom:#}\n"))?;
-    workspace.require_no_local_paths(&file)?;
+    workspace.require_no_local_paths([file.clone()])?;
     validate(&file)
 }
 

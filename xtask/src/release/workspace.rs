@@ -147,20 +147,19 @@ impl Workspace {
         Ok(folders)
     }
 
-    /// Fails if one of the files under `folder` names a folder of this machine.
-    pub(super) fn require_no_local_paths(&self, folder: &Path) -> Result {
+    /// Fails if one of `files` names a folder of this machine.
+    pub(super) fn require_no_local_paths(
+        &self,
+        files: impl IntoIterator<Item = PathBuf>,
+    ) -> Result {
         let (local, mut faults) = (self.local_folders()?, Vec::new());
-        for file in super::files_under(folder)? {
-            let text = String::from_utf8_lossy(&std::fs::read(folder.join(&file))?).into_owned();
-            let named =
-                local.iter().filter(|(path, _)| text.contains(&format!("{}/", path.display())));
-            faults.extend(named.map(|(path, _)| {
-                format!(
-                    "{} holds a path of this machine: {}",
-                    folder.join(&file).display(),
-                    path.display()
-                )
-            }));
+        for file in files {
+            let text = String::from_utf8_lossy(&std::fs::read(&file)?).into_owned();
+            let folders = local.iter().map(|(folder, _)| format!("{}/", folder.display()));
+            let named = folders.filter(|folder| text.contains(folder));
+            faults.extend(
+                named.map(|it| format!("{} holds a path of this machine: {it}", file.display())),
+            );
         }
         super::refuse(faults)
     }
