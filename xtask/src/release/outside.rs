@@ -40,7 +40,7 @@ fn relock(project: &Path) -> Result {
 }
 
 fn install(gate: &Gate, folder: &Path, source: &[&str]) -> Result {
-    run(cargo(gate, folder, "install --locked --debug --root").arg(folder).args(source))?;
+    run(cargo(gate, folder, "install --locked --debug").arg("--root").arg(folder).args(source))?;
     round_trip(gate, &folder.join("bin").join(PRODUCT))
 }
 
