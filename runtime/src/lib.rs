@@ -16,8 +16,8 @@ pub use async_trait::async_trait;
 pub use driver::{RunError, Runtime};
 pub use handle::Handle;
 pub use larkrein_core::{
-    Access, AgentName, Blob, Body, CallId, CardSettings, ChatId, Cursor, DeliverySettings, Event,
-    InstallKey, Language, MediaKey, MessageId, Ports, ProgressDetail, PromptId, RequestId,
-    Retention, SendKey, SessionId, Settings, SnapshotId, Status, StreamId, Timestamp, TopicId,
-    TurnId, UserId, ports,
+    Access, AgentName, Blob, Body, CallId, CardSettings, ChatId, Cursor, DeliverySettings, Errand,
+    ErrandNews, Event, InstallKey, Language, MediaKey, MessageId, Ports, ProgressDetail, PromptId,
+    RequestId, Retention, SendKey, SessionId, Settings, SnapshotId, Status, StreamId, Timestamp,
+    TopicId, TurnId, UserId, ports,
 };
