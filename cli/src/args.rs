@@ -69,6 +69,10 @@ pub(crate) enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+    /// Put Claude Code, Codex or dsh behind the guard's rules for coding agents
+    #[cfg(feature = "gateway")]
+    #[command(subcommand)]
+    Hook(crate::guard::hook::Command),
     /// The demo's agent, which speaks ACP on standard input and output
     #[cfg(feature = "demo")]
     #[command(hide = true)]

@@ -35,6 +35,10 @@ fn main() -> ExitCode {
     larkrein_gateway::serve_sandbox_helper();
     let args = Args::parse();
     larkrein_store::hush_sled_panics();
+    #[cfg(feature = "gateway")]
+    if let Some(Command::Hook(command)) = args.command {
+        return command.run(|| Config::load(args.config.as_deref()));
+    }
     // One thread is plenty for a program that mostly waits, and costs the least.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.expect("the system gives a process its poll handle");
@@ -68,6 +72,8 @@ async fn dispatch(args: Args) -> Result<(), Failure> {
         Command::Audit(AuditCommand::Guard(command)) => command.run(&config()?).await,
         #[cfg(feature = "gateway")]
         Command::Guard(command) => command.run(config).await,
+        #[cfg(feature = "gateway")]
+        Command::Hook(_) => unreachable!("it runs without a runtime"),
         #[cfg(feature = "demo")]
         Command::Demo(options) => demo::run(options).await,
         #[cfg(feature = "demo")]

@@ -138,6 +138,7 @@ impl Driver {
     async fn receive(&mut self) -> bool {
         match timeout(PATIENCE, self.events.recv()).await {
             Ok(Some(AgentEvent::Link(link))) => self.links.push(link),
+            Ok(Some(AgentEvent::Gating(_))) => {}
             Ok(Some(event)) => self.unread.push_back(event),
             Ok(None) | Err(_) => return false,
         }

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::chat::Chats;
 use crate::delivery::{Cx, Outbox};
 use crate::machine::{Effect, Env, Fault, Input, Reply, Step, Timer, UnreadableRow, Value, Waiter};
-use crate::ports::{Ack, AgentEvent, AgentLink, ChatEvent, ChatLink, Stored};
-use crate::{AgentName, Settings, Timestamp};
+use crate::ports::{Ack, AgentEvent, AgentLink, Audience, ChatEvent, ChatLink, Gating, Stored};
+use crate::{AgentName, SessionId, Settings, Timestamp};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(24 * 3600);
 
@@ -29,6 +29,9 @@ pub struct Status {
     pub chat_error: Option<String>,
     /// The link to each agent; `None` before its first report.
     pub agents: BTreeMap<AgentName, Option<AgentLink>>,
+    /// How each agent is gated, as of the latest look.
+    #[serde(default)]
+    pub gating: BTreeMap<AgentName, Gating>,
     /// Chats and topics that are bound to a session.
     pub bound_chats: usize,
     /// Tasks at work.
@@ -103,7 +106,10 @@ impl Bridge {
             Input::Agent(agent, AgentEvent::Session(id, event)) => {
                 chats.tasks.session_event(cx, agent, id, event)
             }
-            Input::Guard(petitions) => chats.tasks.approvals.petitioned(cx, &petitions),
+            Input::Agent(agent, AgentEvent::Gating(gating)) => {
+                chats.tasks.gating_seen(cx, agent, gating)
+            }
+            Input::Guard(petitions) => chats.tasks.petitioned(cx, &petitions),
             Input::Reply(reply) => self.replied(reply),
             Input::Closing => chats.tasks.closing = true,
         }
@@ -128,6 +134,7 @@ impl Bridge {
                 .keys()
                 .map(|agent| (agent.clone(), tasks.link(agent).cloned()))
                 .collect(),
+            gating: env.settings.agents.keys().map(|it| (it.clone(), tasks.gating(it))).collect(),
             bound_chats,
             running,
             queued,
@@ -136,6 +143,11 @@ impl Bridge {
             calls_this_month: env.calls_this_month(),
             monthly_calls: env.settings.delivery.monthly_calls,
         }
+    }
+
+    /// Whom the gate can ask about a call in `session`.
+    pub fn audience(&self, session: &SessionId) -> Audience {
+        self.chats.tasks.audience(&self.cx.env, session)
     }
 
     fn due(&mut self, timer: Timer) {

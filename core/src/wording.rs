@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use crate::Language;
-use crate::ports::{Activity, Trouble};
+use crate::ports::{Activity, Gating, Trouble};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Words(Language);
@@ -25,7 +25,29 @@ macro_rules! words {
     };
 }
 
+#[cfg(feature = "guard")]
 words! {
+    gate_blocked(rule, reason) "larkrein 拦下了一次调用（规则 {rule}）。{reason}" "larkrein blocked a call (rule {rule}). {reason}";
+    gate_failed() "larkrein 暂时无法做出判断，已拦下一次调用；原因见它的日志。" "larkrein blocked a call, because it cannot decide at present; its log says why.";
+    leaves_sandbox() "它将在智能体自身的沙箱之外运行。" "It would run outside the agent's own sandbox.";
+    gate_too_long() "内容太长，无法交给人审阅；请拆成几步。" "It is too long for a person to review; take smaller steps.";
+    gate_no_one() "这需要有人批准，但没有人可问：请配置飞书和 access.allowed_open_ids，或在清单中添加 approvers。"
+        "That needs a person, and there is no one to ask: set up Feishu with access.allowed_open_ids, or add approvers to the manifest.";
+}
+
+words! {
+    // The gate
+    gated_every_call() "规则把关：已开启，检查每一次工具调用。" "Gated: the rules see every tool call.";
+    gated_requests() "规则把关：已开启，检查智能体请求许可的调用。" "Gated: the rules see the calls that the agent asks about.";
+    gate_off() "规则把关：未开启。在配置中加入 [gateway] 即可开启。" "Not gated. Add [gateway] to the configuration to put rules on its tools.";
+    gate_no_plugin() "规则把关未生效：这个 dsh 没有加载插件，工具调用不受规则约束。请在电脑上运行 larkrein hook install dsh。"
+        "Not gated: this dsh runs without the plugin, so no rule sees its tool calls. Run larkrein hook install dsh on the computer.";
+    gate_never_asks() "规则把关未生效：这个智能体没有已知的“先询问”模式，可能不经你同意就执行操作。请把配置中的 mode 设为会询问的模式。"
+        "Not gated: this agent has no mode in which it is known to ask, so it may act without you. Set its mode in the configuration to one that asks.";
+    gate_mode_chosen() "规则只检查智能体请求许可的调用，而在配置的 mode 下它可能不询问。去掉 mode 即可恢复。"
+        "Gated only when the agent asks, which it may not do in the configured mode. Remove mode to have it ask.";
+    gate_unknown() "规则把关：无法确认，dsh 没有返回插件列表。" "Whether it is gated is not known: dsh did not list its plugins.";
+
     // Help and commands
     help_title() "larkrein 帮助" "larkrein help";
     help()
@@ -234,6 +256,10 @@ words! {
     approval_needed() "需要你批准" "Approval needed";
     wants_tool(tool) "工具：{tool}" "Tool: {tool}";
     allow() "允许" "Allow";
+    allow_for_task() "本任务内允许" "Allow for this task";
+    granted_for_task() "本任务内不再询问" "for the rest of the task";
+    task_scope_action() "“本任务内允许”：任务结束前，完全相同的操作不再询问。" "“Allow for this task” also covers exactly this again, until the task ends.";
+    task_scope_rule(rule) "“本任务内允许”：任务结束前，规则 {rule} 涉及的操作都不再询问。" "“Allow for this task” covers all that the rule {rule} asks about, until the task ends.";
     reject() "拒绝" "Reject";
     open_web() "打开网页端" "Open Web GUI";
     commands_hidden() "按配置，参数不在这里显示。" "Arguments are kept off cards by the configuration.";
@@ -369,6 +395,24 @@ words! {
 impl Words {
     pub(crate) fn new(language: Language) -> Self {
         Self(language)
+    }
+
+    /// The one of two texts that is in this language.
+    #[cfg(feature = "guard")]
+    pub(crate) fn either<'a>(self, zh: &'a str, en: &'a str) -> &'a str {
+        if self.0 == Language::Zh { zh } else { en }
+    }
+
+    pub(crate) fn gating(self, gating: Gating) -> String {
+        match gating {
+            Gating::Off => self.gate_off(),
+            Gating::EveryCall => self.gated_every_call(),
+            Gating::Requests => self.gated_requests(),
+            Gating::NoPlugin => self.gate_no_plugin(),
+            Gating::NeverAsks => self.gate_never_asks(),
+            Gating::ModeChosen => self.gate_mode_chosen(),
+            Gating::Unknown => self.gate_unknown(),
+        }
     }
 
     pub(crate) fn shortcut_labels(self) -> [String; 6] {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use larkrein_core::UserId;
 use larkrein_core::guard::state::{APPROVALS, Approval};
-use larkrein_core::guard::{LedgerError, Refusal, Status};
-use larkrein_core::ports::Petition;
+use larkrein_core::guard::{LedgerError, Refusal};
+use larkrein_core::ports::{Choice, Petition};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::gateway::{Gateway, Reads, unrecorded};
@@ -60,8 +60,12 @@ impl Gateway {
         approver: &str,
         allows: bool,
     ) -> Result<Approval, Refusal> {
+        self.choose(id, approver, if allows { Choice::Allow } else { Choice::Reject }).await
+    }
+
+    async fn choose(&self, id: &str, approver: &str, choice: Choice) -> Result<Approval, Refusal> {
         let record = Approval::record(id);
-        self.transact(Reads::Keys(&[&record]), |it| it.decide(id, approver, allows))
+        self.transact(Reads::Keys(&[&record]), |it| it.decide(id, approver, choice))
             .await
             .map_err(unrecorded)?
     }
@@ -74,11 +78,9 @@ impl Gateway {
         &self,
         id: &str,
         open_id: &UserId,
-        allows: bool,
+        choice: Choice,
     ) -> Result<(), Refusal> {
-        let manifest = self.manifest().await;
-        let stranger = || Refusal::new(Status::Denied, "No approver has this open_id.");
-        let approver = manifest.approver_with(open_id.as_str()).ok_or_else(stranger)?;
-        self.decide(id, approver, allows).await.map(drop)
+        let approver = self.manifest().await.deciding_name(open_id);
+        self.choose(id, &approver, choice).await.map(drop)
     }
 }

@@ -13,6 +13,6 @@ pub use acp::{Acp, AcpSettings};
 pub use confine::check_confinement;
 #[doc(hidden)]
 pub use dsh::fuzzing;
-pub use dsh::{Dsh, DshSettings, DshSettingsError};
+pub use dsh::{DSH_GATE_ID, DSH_GATE_PLUGIN, Dsh, DshSettings, DshSettingsError, dsh_gate_patch};
 pub use in_process::{InProcess, Turn};
 pub use workspace::LocalWorkspaces;

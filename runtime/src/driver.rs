@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use larkrein_core::ports::{
-    Ack, AgentEvent, AgentLink, ChatEvent, ChatLink, Invocation, LoginRefused, Petition, Store,
-    StoreError,
+    Ack, AgentEvent, AgentLink, ChatEvent, ChatLink, Gating, Invocation, LoginRefused, Petition,
+    Store, StoreError,
 };
 use larkrein_core::{
     Access, AgentName, Bridge, Effect, Errand, ErrandNews, Input, Ports, Receipt, Reply, Settings,
@@ -68,6 +68,7 @@ pub struct Runtime {
     /// What the adapters last said, to tell a core that has been loaded again.
     chat_link: Option<ChatLink>,
     agent_links: BTreeMap<AgentName, AgentLink>,
+    gating: BTreeMap<AgentName, Gating>,
     petitions: Option<Vec<Petition>>,
     drain_until: Option<Instant>,
     changed_access: Box<dyn FnMut() -> Option<Access> + Send>,
@@ -108,6 +109,7 @@ impl Runtime {
             receipts: 0,
             chat_link: None,
             agent_links: BTreeMap::new(),
+            gating: BTreeMap::new(),
             petitions: None,
             drain_until: None,
             changed_access: Box::new(|| None),
@@ -214,7 +216,11 @@ impl Runtime {
                     let agents = self.agent_links.clone().into_iter();
                     let agents =
                         agents.map(|(name, link)| Input::Agent(name, AgentEvent::Link(link)));
-                    let links = agents.chain(self.chat_link.clone().map(Input::ChatLink));
+                    let gating = self.gating.clone().into_iter();
+                    let gating =
+                        gating.map(|(name, it)| Input::Agent(name, AgentEvent::Gating(it)));
+                    let links =
+                        agents.chain(gating).chain(self.chat_link.clone().map(Input::ChatLink));
                     for input in links.chain(self.petitions.clone().map(Input::Guard)) {
                         append(&mut batch, bridge.step(now(), input));
                     }
@@ -237,7 +243,7 @@ impl Runtime {
         let until = Instant::now() + REOPEN_EVERY;
         while self.drain_until.is_none() {
             tokio::select! {
-                Some(arrival) = self.arrivals.recv() => drop(self.take(arrival, || Err(failure.to_string()))),
+                Some(arrival) = self.arrivals.recv() => drop(self.take(arrival, Err(failure))),
                 Some(report) = self.reports.recv() => drop(self.take_report(report)),
                 () = sleep_until(until) => return,
             }
@@ -265,7 +271,7 @@ impl Runtime {
                 bridge.next_deadline().map(|at| at.since(now())).into_iter().chain(drain).min();
             let mut input = tokio::select! {
                 biased;
-                Some(arrival) = self.arrivals.recv() => self.take(arrival, || Ok(bridge.status())),
+                Some(arrival) = self.arrivals.recv() => self.take(arrival, Ok(&bridge)),
                 Some(reply) = self.calls.join_next() => Some(Input::Reply(joined(reply))),
                 Some(report) = self.reports.recv() => Some(self.take_report(report)),
                 Some(refused) = self.listener.join_next(), if self.drain_until.is_none() => {
@@ -291,7 +297,7 @@ impl Runtime {
     /// An input that is there already.
     fn waiting(&mut self, bridge: &Bridge) -> Option<Input> {
         while let Ok(arrival) = self.arrivals.try_recv() {
-            if let Some(input) = self.take(arrival, || Ok(bridge.status())) {
+            if let Some(input) = self.take(arrival, Ok(bridge)) {
                 return Some(input);
             }
         }
@@ -299,11 +305,7 @@ impl Runtime {
         reply.or_else(|| self.reports.try_recv().ok().map(|report| self.take_report(report)))
     }
 
-    fn take(
-        &mut self,
-        arrival: Arrival,
-        status: impl FnOnce() -> Result<crate::Status, String>,
-    ) -> Option<Input> {
+    fn take(&mut self, arrival: Arrival, bridge: Result<&Bridge, &StoreError>) -> Option<Input> {
         match arrival {
             Arrival::Errand(errand, news) => {
                 self.errands.push((errand, news));
@@ -321,7 +323,12 @@ impl Runtime {
                 Some(Input::Chat(Receipt(self.receipts), event))
             }
             Arrival::ChatLink(link) => Some(Input::ChatLink(self.chat_link.insert(link).clone())),
-            Arrival::Status(answer) => answer.send(status()).ok().and(None),
+            Arrival::Status(answer) => {
+                answer.send(bridge.map(Bridge::status).map_err(ToString::to_string)).ok().and(None)
+            }
+            Arrival::Audience(session, answer) => {
+                answer.send(bridge.ok()?.audience(&session)).ok().and(None)
+            }
             Arrival::Guard(petitions) => {
                 Some(Input::Guard(self.petitions.insert(petitions).clone()))
             }
@@ -344,8 +351,10 @@ impl Runtime {
     }
 
     fn take_report(&mut self, (name, event): (AgentName, AgentEvent)) -> Input {
-        if let AgentEvent::Link(link) = &event {
-            self.agent_links.insert(name.clone(), link.clone());
+        match &event {
+            AgentEvent::Link(link) => drop(self.agent_links.insert(name.clone(), link.clone())),
+            AgentEvent::Gating(gating) => drop(self.gating.insert(name.clone(), *gating)),
+            AgentEvent::Session(..) => {}
         }
         Input::Agent(name, event)
     }

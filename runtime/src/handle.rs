@@ -1,7 +1,8 @@
 //! Watching and ending a runtime from outside.
 
-use larkrein_core::ports::Petition;
-use larkrein_core::{Errand, ErrandNews, Event, Status};
+use async_trait::async_trait;
+use larkrein_core::ports::{Audience, Petition, Roster};
+use larkrein_core::{Errand, ErrandNews, Event, SessionId, Status};
 use tokio::sync::{broadcast, mpsc, oneshot};
 
 use crate::intake::Arrival;
@@ -44,5 +45,14 @@ impl Handle {
     /// What happens from now on. A receiver that falls behind misses the oldest events.
     pub fn events(&self) -> broadcast::Receiver<Event> {
         self.events.subscribe()
+    }
+}
+
+#[async_trait]
+impl Roster for Handle {
+    async fn audience(&self, session: &SessionId) -> Audience {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.arrivals.send(Arrival::Audience(session.clone(), answer));
+        answered.await.unwrap_or_default()
     }
 }

@@ -3,8 +3,10 @@
 use std::pin::Pin;
 
 use async_trait::async_trait;
-use larkrein_core::ports::{Ack, AgentEvent, ChatEvent, ChatLink, Inlet, Outlet, Petition};
-use larkrein_core::{AgentName, Errand, ErrandNews, Status};
+use larkrein_core::ports::{
+    Ack, AgentEvent, Audience, ChatEvent, ChatLink, Inlet, Outlet, Petition,
+};
+use larkrein_core::{AgentName, Errand, ErrandNews, SessionId, Status};
 use tokio::sync::{mpsc, oneshot};
 
 /// Whatever arrives here is bounded by its sender, which waits for the answer.
@@ -14,6 +16,7 @@ pub(crate) enum Arrival {
     ChatLink(ChatLink),
     Status(oneshot::Sender<Result<Status, String>>),
     Guard(Vec<Petition>),
+    Audience(SessionId, oneshot::Sender<Audience>),
     Errand(Errand, mpsc::UnboundedSender<ErrandNews>),
     Shutdown,
 }

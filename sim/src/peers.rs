@@ -11,11 +11,28 @@ pub fn dsh(version: &str) -> PathBuf {
     installed(folder().join(format!("dsh-{version}/bin/dsh")))
 }
 
-/// The `opencode` program.
-pub fn opencode() -> PathBuf {
+/// As npm names this system.
+fn platform() -> String {
     let os = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
     let cpu = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    installed(node_modules().join(format!("opencode-{os}-{cpu}/bin/opencode")))
+    format!("{os}-{cpu}")
+}
+
+/// The `opencode` program.
+pub fn opencode() -> PathBuf {
+    installed(node_modules().join(format!("opencode-{}/bin/opencode", platform())))
+}
+
+/// Claude Code.
+pub fn claude() -> PathBuf {
+    installed(node_modules().join(format!("@anthropic-ai/claude-code-{}/claude", platform())))
+}
+
+/// Codex.
+pub fn codex() -> PathBuf {
+    let system = if cfg!(target_os = "macos") { "apple-darwin" } else { "unknown-linux-musl" };
+    let program = format!("vendor/{}-{system}/bin/codex", env::consts::ARCH);
+    installed(node_modules().join(format!("@openai/codex-{}/{program}", platform())))
 }
 
 /// The folder of npm packages, fit for `NODE_PATH`.

@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{Notify, watch};
 
-use super::{Guard, socket};
+use super::{Guard, gate, socket};
 use crate::config::Config;
 use crate::daemon;
 use crate::failure::Failure;
@@ -102,9 +102,9 @@ async fn take_decisions(gateway: &Gateway, bridge: &Handle) {
     let mut events = bridge.events();
     loop {
         match events.recv().await {
-            Ok(Event::Decided { approval, approver, allows }) => {
+            Ok(Event::Decided { approval, approver, choice }) => {
                 if let Err(refusal) =
-                    gateway.decide_on_card(approval.as_str(), &approver, allows).await
+                    gateway.decide_on_card(approval.as_str(), &approver, choice).await
                 {
                     tracing::warn!("a tap decided nothing: {}", refusal.reason);
                 }
@@ -116,19 +116,21 @@ async fn take_decisions(gateway: &Gateway, bridge: &Handle) {
 }
 
 /// `larkrein run` with a `[gateway]`.
-pub(crate) async fn run(config: Config) -> Result<(), Failure> {
+pub(crate) async fn run(mut config: Config) -> Result<(), Failure> {
     let mut terminate = signal(SignalKind::terminate()).map_err(Failure::failed)?;
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::failed)?;
     let guard = Guard::of(&config)?;
     let mut host = Host::start(guard).await?;
     guard.outlets.add_chat(&mut host.outlets, &config)?;
     let ((started, handle), bridge_ended) = (watch::channel(None), Notify::new());
+    let gate = gate::open(&mut config, host.gateway.clone(), handle.clone())?;
     let (stopping, has_feishu) = (watch::Sender::new(false), config.has_feishu);
     let stop = async {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
             () = bridge_ended.notified() => {}
+            () = gate => {}
         }
         stopping.send_replace(true);
     };

@@ -5,6 +5,8 @@ mod commands;
 mod config;
 #[cfg(feature = "demo")]
 pub(crate) mod demo;
+mod gate;
+pub(crate) mod hook;
 mod host;
 mod outlets;
 mod places;

@@ -8,7 +8,7 @@ use larkrein_core::guard::Places;
 const AGENT_SETTINGS: [(&str, &str, &[&str]); 3] = [
     ("CLAUDE_CONFIG_DIR", ".claude", &["settings.json"]),
     ("CODEX_HOME", ".codex", &["hooks.json", "config.toml"]),
-    ("DSH_HOME", ".dsh", &["profiles"]),
+    ("DSH_HOME", ".dsh", &["cordis.patch.yml", "profiles"]),
 ];
 
 /// With no workspaces. `own` are the configured files and folders.

@@ -4,7 +4,7 @@ use super::row::{Display, Pending, Verdict, Wording};
 use crate::delivery::{Address, Cx};
 use crate::machine::{Env, RequestNo};
 use crate::markdown::{encoded_len, split_plain};
-use crate::ports::{Ask, Outcome};
+use crate::ports::{Ask, Outcome, TaskScope};
 use crate::render::{Block, Button, Card, Style, TEXT_BUDGET_BYTES, Tone, Verb};
 use crate::text::visible;
 
@@ -98,6 +98,8 @@ pub(super) fn approval_card(env: &Env, entries: &[Entry]) -> Card {
             shared_verdict.is_none().then(|| verdict_words(env, verdict)),
             Some(visible(&env.excerpt(tool, 40))),
             Some(visible(&action)).filter(|action| !action.is_empty()),
+            (wording.is_granted() && verdict == Verdict::Here(Outcome::Allowed))
+                .then(|| words.granted_for_task()),
         ];
         card.push(Block::Text(parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")));
     }
@@ -123,6 +125,11 @@ pub(super) fn approval_card(env: &Env, entries: &[Entry]) -> Card {
             card.push(Block::Note(words.commands_hidden()));
         }
         card.push(buttons(env, *number, row, wording));
+        card.push(Block::Note(match wording.task_scope().filter(|_| wording.response.is_none()) {
+            Some(TaskScope::Action) => words.task_scope_action(),
+            Some(TaskScope::Rule(rule)) => words.task_scope_rule(rule),
+            None => String::new(),
+        }));
     }
     if waiting.len() > shown {
         card.push(Block::Note(words.more_requests(waiting.len() - shown)));
@@ -137,7 +144,10 @@ fn buttons(env: &Env, number: RequestNo, row: &Pending, wording: &Wording) -> Bl
     }
     let allow = Button::new(words.allow(), Style::Primary, Verb::Allow.on(number.0));
     let allow = Some(allow).filter(|_| wording.display != Display::TooLong);
+    let for_task = Verb::AllowForTask.on(number.0);
+    let for_task =
+        wording.task_scope().map(|_| Button::new(words.allow_for_task(), Style::Default, for_task));
     let reject = Button::new(words.reject(), Style::Danger, Verb::Reject.on(number.0));
     let web = row.asker.web_url.as_deref().map(|url| Button::link(words.open_web(), url));
-    Block::Buttons(allow.into_iter().chain([reject]).chain(web).collect())
+    Block::Buttons(allow.into_iter().chain(for_task).chain([reject]).chain(web).collect())
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::card::{self, Entry};
 use super::question;
-use super::row::{Asker, Display, Pending, Verdict, Wording};
+use super::row::{Asker, Display, GUARD, GateTerms, Pending, Verdict, Wording};
 use crate::delivery::{Alarm, Cx, Revision};
 use crate::machine::{
     AgentOp, DeliveryId, Env, Fault, RequestNo, Returned, SessionNo, Table, Tag, TaskId, Timer,
@@ -124,7 +124,9 @@ impl Approvals {
     }
 
     pub(crate) fn holds_up(&self, session: SessionNo, task: TaskId) -> bool {
-        self.waiting_in(session).any(|(_, row)| row.asker.task == task)
+        self.waiting_in(session)
+            .chain(self.waiting_in(GUARD))
+            .any(|(_, row)| row.asker.task == task)
     }
 
     pub(crate) fn asked(
@@ -134,6 +136,7 @@ impl Approvals {
         session: &SessionId,
         workspace: &Path,
         request: Request,
+        gate: Option<GateTerms>,
     ) {
         let tag = cx.env.tag(request.id.as_str());
         let held = Held { session: session.clone(), request: request.id.clone(), sends: 0 };
@@ -181,7 +184,7 @@ impl Approvals {
         self.rows.put(number, row);
         self.rows.put_body(
             number,
-            Wording { ask: request.ask, display, typed: Vec::new(), response: None },
+            Wording { ask: request.ask, display, typed: Vec::new(), response: None, gate },
         );
         self.held.insert(number, held);
         self.index(&mut cx.env, number);

@@ -7,4 +7,4 @@ mod question;
 mod row;
 
 pub(crate) use desk::Approvals;
-pub(crate) use row::Asker;
+pub(crate) use row::{Asker, Seat};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::delivery::Address;
 use crate::machine::{DeliveryId, Record, RequestNo, SessionNo, Tag, TaskId};
-use crate::ports::{Answer, Ask, Outcome, Response};
+use crate::ports::{Answer, Ask, Outcome, Response, TaskScope};
 use crate::{AgentName, Timestamp, UserId};
 
 /// Stands for the guard, which has no session. Real ones are numbered from 1.
@@ -21,6 +21,14 @@ pub(crate) struct Asker {
     pub(crate) web_url: Option<String>,
     pub(crate) to: Address,
     pub(crate) owner: UserId,
+}
+
+/// Where a session of the bridge is at work, and for whom.
+pub(crate) struct Seat {
+    pub(crate) to: Address,
+    pub(crate) owner: UserId,
+    pub(crate) task: Option<TaskId>,
+    pub(crate) label: String,
 }
 
 impl Asker {
@@ -63,6 +71,27 @@ pub(super) struct Wording {
     pub(super) typed: Vec<Answer>,
     /// The owner's decision, on its way to the agent.
     pub(super) response: Option<Response>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) gate: Option<GateTerms>,
+}
+
+/// What is special about a request from the gate.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct GateTerms {
+    pub(super) for_task: Option<TaskScope>,
+    pub(super) by_allowlist: bool,
+    /// Whether the latest decision was "Allow for this task".
+    pub(super) granted: bool,
+}
+
+impl Wording {
+    pub(super) fn task_scope(&self) -> Option<&TaskScope> {
+        self.gate.as_ref()?.for_task.as_ref().filter(|_| self.display != Display::TooLong)
+    }
+
+    pub(super) fn is_granted(&self) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.granted)
+    }
 }
 
 /// Where the owner can read all of a request.

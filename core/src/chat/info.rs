@@ -61,7 +61,11 @@ impl Chats {
                 let queued = activity.waiting.len() + activity.waiting_elsewhere;
                 let place =
                     words.status_session(title, id, session.workspace.display(), &session.agent);
-                format!("{place}\n{}", words.status_work(model, effort, state, queued))
+                let mut lines = vec![place, words.status_work(model, effort, state, queued)];
+                if self.tasks.trouble(&session.agent).is_none() {
+                    lines.push(words.gating(self.tasks.gating(&session.agent)));
+                }
+                lines.join("\n")
             }
         };
         let connected = |up: bool| if up { words.connected() } else { words.disconnected() };

@@ -41,7 +41,7 @@ impl Chats {
         };
         let task = TaskId(action.target);
         let order = match action.verb {
-            Verb::Allow | Verb::Reject | Verb::Submit => {
+            Verb::Allow | Verb::AllowForTask | Verb::Reject | Verb::Submit => {
                 let text = match self.tasks.approvals.tapped(cx, card, action, tap) {
                     Ok(text) => text,
                     refusal => return toast(refusal),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Hits, Keyring, Status, TraceId, Trial};
+use super::{Call, Hits, Keyring, Site, Status, TraceId, Trial};
 use crate::{InstallKey, Timestamp};
 
 const MAC_FIELD: &str = ",\"mac\":\"";
@@ -31,6 +31,10 @@ pub enum Event {
     Finished,
     /// A repeat got the stored answer.
     Replayed,
+    /// A coding agent was told that its call may run.
+    Passed,
+    /// A coding agent no longer waits for its approval.
+    Withdrawn,
     /// A key, token, secret or accepted tool changed.
     Admin,
 }
@@ -87,6 +91,9 @@ pub struct Entry {
     /// The masked arguments of a call that may change something; else only their names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arguments: Option<serde_json::Value>,
+    /// Where a coding agent made the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coding: Option<Site>,
     /// A keyed hash of the exact arguments.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub arguments_digest: String,

@@ -47,7 +47,7 @@ impl Entry {
     /// How the call ended, if this is the entry that ends one.
     pub fn ending(&self) -> Option<Ending> {
         Some(match (self.event, self.status) {
-            (Event::Finished, None) => Ending::Succeeded,
+            (Event::Finished | Event::Passed, None) => Ending::Succeeded,
             (Event::Finished, Some(_)) => Ending::Failed,
             (Event::Replayed, _) => Ending::Repeated,
             (Event::Refused, Some(Status::Pending | Status::Running)) => Ending::Waiting,

@@ -1,7 +1,7 @@
 //! What goes into the core, and what comes out.
 
 use super::{Call, Reply};
-use crate::ports::{Ack, AgentEvent, ChatError, ChatEvent, ChatLink, Petition, Write};
+use crate::ports::{Ack, AgentEvent, ChatError, ChatEvent, ChatLink, Choice, Petition, Write};
 use crate::{Access, AgentName, ChatId, RequestId, UserId};
 
 /// The runtime's number for an event that waits for its [`Ack`].
@@ -72,7 +72,7 @@ pub enum Event {
         approval: RequestId,
         /// Who tapped.
         approver: UserId,
-        /// Whether they allow it.
-        allows: bool,
+        /// What they chose.
+        choice: Choice,
     },
 }

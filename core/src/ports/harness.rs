@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use super::{Response, SessionEvent};
+use super::{Gating, Response, SessionEvent};
 use crate::{Blob, Body, Cursor, PromptId, RequestId, SessionId, Timestamp};
 
 /// A coding agent. Calls may overlap, every one but `run` has a deadline, and none waits for a
@@ -104,6 +104,8 @@ pub enum AgentEvent {
     Link(AgentLink),
     /// Something happened in a followed session.
     Session(SessionId, SessionEvent),
+    /// How it is gated, each time that this has been looked at.
+    Gating(Gating),
 }
 
 /// The state of the link to an agent.

@@ -3,6 +3,7 @@
 mod batch;
 mod chat;
 mod command;
+mod gate;
 mod harness;
 mod petition;
 mod session;
@@ -12,6 +13,7 @@ mod workspace;
 pub use batch::*;
 pub use chat::*;
 pub use command::*;
+pub use gate::*;
 pub use harness::*;
 pub use petition::*;
 pub use session::*;

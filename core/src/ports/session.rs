@@ -83,6 +83,8 @@ pub enum SessionEvent {
     },
     /// The agent waits for a person. Not replayed once settled.
     Asked(Request),
+    /// The gate refused a call, and the agent cannot be told why. Not replayed.
+    Blocked(Body),
     /// A request waits no longer. Replayed too.
     Settled(RequestId, Outcome),
     /// The turn closed, and with it every request it had.

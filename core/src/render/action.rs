@@ -32,6 +32,7 @@ macro_rules! verbs {
 
 verbs! {
     Allow = "allow",
+    AllowForTask = "grant",
     Reject = "reject",
     Submit = "submit",
     Stop = "stop",

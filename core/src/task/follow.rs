@@ -51,6 +51,8 @@ pub(super) struct Live {
     pub(super) barriers: u32,
     pub(super) title: Option<String>,
     pub(super) failures: u32,
+    /// Whether the chat has been told that the agent is not gated.
+    pub(super) warned_ungated: bool,
     /// The agent would not make the session, so only a new task is reason to ask again.
     dormant: bool,
 }
@@ -104,7 +106,7 @@ impl Tasks {
         }
     }
 
-    fn sessions_of(&self, agent: &AgentName) -> Vec<SessionNo> {
+    pub(super) fn sessions_of(&self, agent: &AgentName) -> Vec<SessionNo> {
         self.live.keys().copied().filter(|number| self.session(*number).agent == *agent).collect()
     }
 

@@ -7,6 +7,7 @@ mod card;
 mod control;
 mod ending;
 mod follow;
+mod gate;
 mod prepare;
 mod progress;
 mod prompt;

@@ -10,7 +10,7 @@ use super::row::{End, NoUndo, Obstacle, Origin, Review, Said, Session, Stage, Ta
 use crate::approval::Approvals;
 use crate::delivery::{Address, Cx};
 use crate::machine::{Env, Event, SessionNo, Table, Tag, TaskId, Timer, UnreadableRow};
-use crate::ports::{AgentLink, Piece, Place, Row};
+use crate::ports::{AgentLink, Gating, Piece, Place, Row};
 use crate::{AgentName, ChatId, MessageId, PromptId, SessionId, Timestamp, UserId};
 
 /// How long pictures and files wait for the words that go with them.
@@ -39,6 +39,7 @@ pub(crate) struct Tasks {
     pub(super) rows: Table<Task>,
     /// An agent is absent until it has reported.
     pub(super) links: BTreeMap<AgentName, AgentLink>,
+    pub(super) gating: BTreeMap<AgentName, Gating>,
     pub(super) by_id: BTreeMap<(AgentName, SessionId), SessionNo>,
     pub(super) bound: BTreeMap<Place, SessionNo>,
     pub(super) by_prompt: BTreeMap<Tag, TaskId>,

@@ -34,6 +34,7 @@ pub(super) struct Turn {
     earlier_answers: Vec<Body>,
     spawned: Vec<Tag>,
     resumed: Vec<Tag>,
+    pub(super) blocks_told: BTreeSet<Tag>,
 }
 
 impl Tasks {
@@ -108,7 +109,7 @@ impl Tasks {
         }
     }
 
-    fn turn_of(&mut self, number: SessionNo) -> Option<&mut Turn> {
+    pub(super) fn turn_of(&mut self, number: SessionNo) -> Option<&mut Turn> {
         self.live.get_mut(&number)?.turn.as_mut()
     }
 
@@ -126,6 +127,7 @@ impl Tasks {
             earlier_answers: Vec::new(),
             spawned: Vec::new(),
             resumed: Vec::new(),
+            blocks_told: BTreeSet::new(),
         });
     }
 
@@ -157,6 +159,7 @@ impl Tasks {
                 self.turn_of(number).into_iter().for_each(|turn| turn.answer = Some(text.clone()));
             }
             SessionEvent::Asked(request) => self.asked(cx, number, request),
+            SessionEvent::Blocked(notice) => self.blocked(cx, number, &notice),
             progress => {
                 let Some(id) = self.lead(cx, number) else { return };
                 self.progress.entry(id).or_default().note(&cx.env, progress);
@@ -205,7 +208,7 @@ impl Tasks {
     }
 
     /// The task that shows this turn. A turn that no one prompted continues the last task.
-    fn lead(&mut self, cx: &mut Cx, number: SessionNo) -> Option<TaskId> {
+    pub(super) fn lead(&mut self, cx: &mut Cx, number: SessionNo) -> Option<TaskId> {
         let turn = self.turn_of(number)?;
         if turn.lead.is_some() || turn.prompted {
             return turn.lead;
@@ -273,7 +276,7 @@ impl Tasks {
         let (agent, label, to, owner) =
             (session.agent.clone(), session.label(), task.to.clone(), task.owner.clone());
         let asker = Asker { agent, session: number, task: id, label, web_url, to, owner };
-        self.approvals.asked(cx, asker, session_id, &session.workspace, request);
+        self.approvals.asked(cx, asker, session_id, &session.workspace, request, None);
         self.draw_soon(cx, id, false);
     }
 

@@ -101,6 +101,7 @@ impl<'a> Desk<'a> {
             Standing::Used => ("good", words.allowed_and_used),
             Standing::Denied => ("bad", words.rejected),
             Standing::Expired => ("quiet", words.expired),
+            Standing::Withdrawn => ("quiet", words.withdrawn),
         };
         let allowed_by = approval.allowed_by.iter().map(String::as_str).collect::<Vec<_>>();
         html! {

@@ -18,6 +18,8 @@ pub(super) fn outcome(words: &Words, entry: &Entry) -> (&'static str, &'static s
         (Event::Allowed, _) => ("good", words.allowed),
         (Event::Denied, _) => ("bad", words.rejected),
         (Event::Expired, _) => ("quiet", words.expired),
+        (Event::Withdrawn, _) => ("quiet", words.withdrawn),
+        (Event::Passed, _) => ("good", words.passed),
         (Event::Intent, _) => ("busy", words.started),
         (Event::Egress, None) => ("busy", words.connected),
         (Event::Egress, Some(_)) => ("bad", words.not_connected),

@@ -81,6 +81,8 @@ words! {
     allowed "已允许" "Allowed";
     rejected "已拒绝" "Rejected";
     expired "已过期" "Expired";
+    withdrawn "智能体已不再等待" "No longer awaited";
+    passed "已放行" "Let through";
     started "开始执行" "Started";
     connected "沙箱联网" "Connected";
     not_connected "联网未成" "Not connected";

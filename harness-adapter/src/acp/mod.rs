@@ -8,6 +8,7 @@
 
 mod calls;
 mod ending;
+mod gate;
 mod hub;
 mod listing;
 mod opencode;
@@ -29,11 +30,12 @@ use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use larkrein_core::confine::Confinement;
 use larkrein_core::ports::{
-    AgentCommand, AgentEvent, Catalogue, Follow, Harness, HarnessError, ModelChoice, Outlet,
-    Prompt, PromptPart, Response, SessionInfo, SessionRef, Trouble,
+    AgentCommand, AgentEvent, Catalogue, Follow, Gate, Gating, Harness, HarnessError, ModelChoice,
+    Outlet, Prompt, PromptPart, Response, SessionEvent, SessionInfo, SessionRef, Trouble,
 };
-use larkrein_core::{RequestId, SessionId};
+use larkrein_core::{AgentName, RequestId, SessionId};
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use hub::Hub;
@@ -60,6 +62,8 @@ pub struct AcpSettings {
     /// The agent's id of the mode for every session. By default, one in which it asks first.
     /// A session that cannot be put in this mode takes no prompt.
     pub mode: Option<String>,
+    /// Decides its permission requests, which it is told are those of the agent with this name.
+    pub gate: Option<(AgentName, Arc<dyn Gate>)>,
     /// Folders whose sessions are listed even before one is in use, for agents that list by folder.
     pub workspaces: Vec<PathBuf>,
     /// How long the agent may take to start, or to answer any call but a prompt.
@@ -77,6 +81,7 @@ impl Default for AcpSettings {
             hidden_env: Vec::new(),
             confinement: None,
             mode: None,
+            gate: None,
             workspaces: Vec::new(),
             call_timeout: Duration::from_secs(90),
             cancel_timeout: Duration::from_secs(10),
@@ -110,8 +115,25 @@ impl Acp {
 impl Harness for Acp {
     async fn run(&self, outlet: Arc<dyn Outlet>) {
         outlet.report(AgentEvent::Link(self.hub.with(|state| state.link()))).await;
+        if self.settings.gate.is_some() {
+            let is_chosen = self.settings.mode.as_deref().is_some_and(|it| !options::asks_in(it));
+            let gating = if is_chosen { Gating::ModeChosen } else { Gating::Requests };
+            outlet.report(AgentEvent::Gating(gating)).await;
+        }
+        let mut at_gate = JoinSet::new();
         loop {
-            outlet.report(self.hub.until(|state| state.outbox.pop_front()).await).await;
+            match (self.hub.until(|state| state.outbox.pop_front()).await, &self.settings.gate) {
+                (AgentEvent::Session(id, SessionEvent::Asked(request)), Some(gate)) => {
+                    while at_gate.try_join_next().is_some() {}
+                    at_gate.spawn(gate::put_to_gate(
+                        self.hub.clone(),
+                        gate.clone(),
+                        id,
+                        request.id,
+                    ));
+                }
+                (event, _) => outlet.report(event).await,
+            }
         }
     }
 
@@ -144,9 +166,11 @@ impl Harness for Acp {
         let wound_down = self.hub.until(|state| (!state.is_stopping(&session.id)).then_some(()));
         timeout(self.settings.cancel_timeout * 2, wound_down).await.map_err(|_| UNREACHABLE)?;
 
-        let blocks = content_blocks(prompt, self.start().await?)?;
+        let abilities = self.start().await?;
+        let blocks = content_blocks(prompt, abilities)?;
         let _held = self.open(session).await?;
         self.set_mode(&session.id).await?;
+        self.report_gating(&session.id, abilities.made_to_ask);
         self.hub.with(|state| state.start_turn(&session.id, prompt, blocks))
     }
 

@@ -19,24 +19,30 @@ const PERMISSION: &str = "OPENCODE_PERMISSION";
 /// Subagents are off because opencode never passes their requests on, and then waits for ever.
 const RULES: &str = r#""bas?":"ask","edi?":"ask","webfetc?":"ask","tas?":"deny""#;
 const TO_THE_FRONT: &str = r#""bas?":true,"edi?":true,"webfetc?":true,"tas?":false"#;
+/// MCP tools are named `server_tool`. Only the gate waits for their arguments before it asks.
+const MCP_RULE: (&str, &str) = (r#","*_*":"ask""#, r#","*_*":true"#);
 /// Our rule for edits would otherwise override the plan agent's ban on them.
 const PLAN_ONLY: &str = r#""plan":{"permission":{"edi?":"deny"}}"#;
 
 /// The variables to set, given those that the agent would otherwise see.
 pub(super) fn asking_env(
+    is_gated: bool,
     inherited: impl Fn(&str) -> Option<String>,
 ) -> io::Result<[(&'static str, String); 2]> {
     let inherited = |name| inherited(name).filter(|it| !it.is_empty()).unwrap_or("{}".into());
     let invalid =
         |name| io::Error::other(format!("{name} must be a JSON object, with no comments"));
-    let config = extend_config(&inherited(CONFIG)).ok_or_else(|| invalid(CONFIG))?;
-    let rules = prepend(RULES, &inherited(PERMISSION)).ok_or_else(|| invalid(PERMISSION))?;
+    let (rule, to_the_front) = if is_gated { MCP_RULE } else { ("", "") };
+    let config = extend_config(&inherited(CONFIG), &format!("{TO_THE_FRONT}{to_the_front}"))
+        .ok_or_else(|| invalid(CONFIG))?;
+    let rules = prepend(&format!("{RULES}{rule}"), &inherited(PERMISSION))
+        .ok_or_else(|| invalid(PERMISSION))?;
     Ok([(CONFIG, config), (PERMISSION, rules.get().to_owned())])
 }
 
-fn extend_config(config: &str) -> Option<String> {
+fn extend_config(config: &str, to_the_front: &str) -> Option<String> {
     let mut config: BTreeMap<String, Box<RawValue>> = serde_json::from_str(config).ok()?;
-    for (key, members) in [("tools", TO_THE_FRONT), ("mode", PLAN_ONLY)] {
+    for (key, members) in [("tools", to_the_front), ("mode", PLAN_ONLY)] {
         let extended = prepend(members, config.get(key).map_or("{}", |theirs| theirs.get()))?;
         config.insert(key.to_owned(), extended);
     }
@@ -57,7 +63,7 @@ mod tests {
     #[test]
     fn the_users_rules_keep_their_order_and_come_after_ours() {
         let theirs = r#""bash":{"rm *":"allow","*":"deny"}}"#;
-        let [(_, config), (_, rules)] = asking_env(|name| match name {
+        let [(_, config), (_, rules)] = asking_env(false, |name| match name {
             CONFIG => Some(format!(r#"{{"permission":{{{theirs},"tools":{{"bash":false}}}}"#)),
             _ => Some(format!("{{{theirs}")),
         })
@@ -69,7 +75,7 @@ mod tests {
 
     #[test]
     fn a_configuration_that_cannot_be_merged_is_not_replaced() {
-        let error = asking_env(|_| Some("// mine\n{}".into())).unwrap_err();
+        let error = asking_env(false, |_| Some("// mine\n{}".into())).unwrap_err();
         assert!(error.to_string().starts_with(CONFIG));
     }
 }

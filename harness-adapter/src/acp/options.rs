@@ -14,6 +14,11 @@ const STRICTER_MODES: [&str; 2] = ["plan", "dontAsk"];
 /// The effort that stands for the model's own.
 const DEFAULT_EFFORT: &str = "default";
 
+/// Whether nothing is changed unasked in this mode.
+pub(super) fn asks_in(mode: &str) -> bool {
+    ASKING_MODES.contains(&mode) || STRICTER_MODES.contains(&mode)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Topic {
     Mode,
@@ -106,6 +111,10 @@ impl Options {
         }
         let modes = modes.filter(|modes| !STRICTER_MODES.contains(&modes.current.as_str()));
         Ok(modes.and_then(|it| it.change(ASKING_MODES.into_iter().find(|mode| it.offers(mode))?)))
+    }
+
+    pub(super) fn is_in_asking_mode(&self) -> bool {
+        self.get(Topic::Mode).is_some_and(|modes| asks_in(&modes.current))
     }
 
     pub(super) fn to_model(&self, wanted: &ModelChoice) -> Result<Option<Change>, HarnessError> {

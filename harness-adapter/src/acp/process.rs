@@ -41,7 +41,7 @@ impl Process {
         let argv = confined(settings.confinement.as_ref(), &homes, &settings.command, path)?;
         let mut child = child::command(&argv, &settings.hidden_env)?
             .envs(&settings.env)
-            .envs(opencode::asking_env(inherited)?)
+            .envs(opencode::asking_env(settings.gate.is_some(), inherited)?)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             // Agents write prompts and keys there.

@@ -68,6 +68,8 @@ pub(super) struct Abilities {
     pub(super) resume: bool,
     pub(super) close: bool,
     pub(super) steering: bool,
+    /// Whether it is opencode, which asks because of its environment and not of a mode.
+    pub(super) made_to_ask: bool,
 }
 
 impl Abilities {
@@ -82,6 +84,7 @@ impl Abilities {
             resume: has(&agent["sessionCapabilities"]["resume"]),
             close: has(&agent["sessionCapabilities"]["close"]),
             steering: has(&initialized["_meta"]["steering"]["supported"]),
+            made_to_ask: text(&initialized["agentInfo"]["name"]).eq_ignore_ascii_case("opencode"),
         })
     }
 }

@@ -22,11 +22,24 @@ pub(super) struct ToolCall {
     fields: Value,
     arguments: Map<String, Value>,
     reported: Option<SessionEvent>,
+    /// opencode also asks before it leaves the workspace, and then calls any call's kind "other".
+    last_known_kind: Option<String>,
+    /// The command that a person has allowed at the gate.
+    approved: Option<String>,
 }
 
 impl ToolCall {
     pub(super) fn new(id: CallId, began: Timestamp) -> Self {
-        Self { id, ended: false, began, fields: Value::Null, arguments: Map::new(), reported: None }
+        Self {
+            id,
+            ended: false,
+            began,
+            fields: Value::Null,
+            arguments: Map::new(),
+            reported: None,
+            last_known_kind: None,
+            approved: None,
+        }
     }
 
     /// Takes in an update, and gives a `ToolStarted` if that now reads differently.
@@ -35,6 +48,9 @@ impl ToolCall {
             if !update[name].is_null() {
                 self.fields[name] = update[name].clone();
             }
+        }
+        if let Some(kind) = update["kind"].as_str().filter(|kind| *kind != "other") {
+            self.last_known_kind = Some(kind.to_owned());
         }
         // Added to, not replaced: opencode's permission request leaves out the command's folder.
         match &update["rawInput"] {
@@ -102,6 +118,28 @@ impl ToolCall {
     fn paths(&self) -> impl Iterator<Item = &str> {
         let places = items(&self.fields["locations"]).iter().chain(self.diffs());
         places.filter_map(|place| place["path"].as_str())
+    }
+
+    /// The name and input by which the gate knows it.
+    pub(super) fn whole(&self) -> (String, Value) {
+        let mut call = self.fields.clone();
+        if !self.arguments.is_empty() {
+            call["rawInput"] = self.arguments.clone().into();
+        }
+        let name = self.fields["name"].as_str().unwrap_or(text(&self.fields["title"]));
+        match &self.last_known_kind {
+            Some(kind) => (format!("acp:{kind}"), call),
+            None => (format!("acp:other:{name}"), call),
+        }
+    }
+
+    /// Notes that a person has allowed the command in `input`, which is from [`Self::whole`].
+    pub(super) fn approve(&mut self, input: &Value) {
+        self.approved = input["rawInput"]["command"].as_str().map(str::to_owned);
+    }
+
+    pub(super) fn is_approved(&self) -> bool {
+        self.approved.is_some() && self.approved == self.command()
     }
 
     pub(super) fn approval(&self, workspace: &Path) -> Ask {

@@ -5,9 +5,10 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use larkrein_core::ports::{
-    Ending, Outcome, PlanItem, PlanState, Prompt, PromptPart, Request, SessionEvent, Usage,
+    Ending, Outcome, PlanItem, PlanState, Prompt, PromptPart, Request, SessionEvent, Stage,
+    ToolUse, Usage,
 };
-use larkrein_core::{CallId, Cursor, RequestId, Timestamp, TurnId};
+use larkrein_core::{AgentName, CallId, Cursor, RequestId, SessionId, Timestamp, TurnId};
 use serde_json::{Value, json};
 
 use super::rpc::{clip, items, text};
@@ -52,8 +53,19 @@ struct Waiting {
     request: Request,
     rpc_id: Value,
     call: CallId,
+    /// The call as it was when the agent asked, until the gate takes it.
+    whole: Option<(String, Value)>,
     allow_once: Option<Value>,
     reject_once: Option<Value>,
+}
+
+impl Waiting {
+    fn lacks_arguments(&self) -> bool {
+        let lacks = |(tool, call): &(String, Value)| {
+            tool.starts_with("acp:other") && call["rawInput"].is_null()
+        };
+        self.whole.as_ref().is_some_and(lacks)
+    }
 }
 
 impl Turn {
@@ -190,6 +202,9 @@ impl Turn {
         if let Some(started) = call.merge(fields, &self.workspace) {
             self.record(started, out);
         }
+        for waiting in self.waiting.iter_mut().filter(|it| it.call == id && it.lacks_arguments()) {
+            waiting.whole = Some(call.whole());
+        }
         if let status @ ("completed" | "failed") = text(&fields["status"]) {
             self.void(|waiting| waiting.call == id, out);
             call.end();
@@ -226,9 +241,38 @@ impl Turn {
             request,
             rpc_id,
             call: call.id.clone(),
+            whole: Some(call.whole()),
             allow_once,
             reject_once,
         });
+    }
+
+    pub(super) fn waits_for(&self, id: &RequestId) -> bool {
+        self.waiting.iter().any(|it| it.request.id == *id)
+    }
+
+    pub(super) fn lacks_arguments(&self, id: &RequestId) -> bool {
+        self.waiting.iter().any(|it| it.request.id == *id && it.lacks_arguments())
+    }
+
+    /// The call that a waiting request is about.
+    pub(super) fn call_of(&mut self, id: &RequestId) -> Option<&mut ToolCall> {
+        let waiting = self.waiting.iter().find(|it| it.request.id == *id)?;
+        self.calls.iter_mut().find(|call| call.id == waiting.call)
+    }
+
+    /// Gives each request that waits once.
+    pub(super) fn take_for_gate(
+        &mut self,
+        id: &RequestId,
+        agent: AgentName,
+        session: &SessionId,
+    ) -> Option<ToolUse> {
+        let (tool, input) =
+            self.waiting.iter_mut().find(|it| it.request.id == *id)?.whole.take()?;
+        let (project, cwd) = (self.workspace.clone(), self.workspace.clone());
+        let (session, task) = (session.clone(), self.id.to_string());
+        Some(ToolUse { agent, session, task, project, cwd, tool, input, stage: Stage::Asking })
     }
 
     /// Does nothing if the request waits no longer.

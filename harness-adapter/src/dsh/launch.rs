@@ -91,6 +91,9 @@ impl Launcher {
         if !argv.iter().any(|argument| argument.starts_with("--profile")) {
             argv.extend(["--profile", "web"].map(Into::into));
         }
+        if let Some(patch) = &settings.gate_patch {
+            argv.extend(["--patch".into(), patch.to_string_lossy().into()]);
+        }
         let port = api::port(url);
         // dsh takes addresses only.
         let host = api::host(url).replace("localhost", "127.0.0.1");

@@ -4,6 +4,7 @@ mod api;
 mod connect;
 mod follow;
 pub mod fuzzing;
+mod gate;
 mod json;
 mod launch;
 mod link;
@@ -32,6 +33,7 @@ use tokio::time::Instant;
 
 use connect::{Connector, Obstacle};
 use follow::Follower;
+pub use gate::{DSH_GATE_ID, DSH_GATE_PLUGIN, dsh_gate_patch};
 use link::Link;
 use mux::Stream;
 
@@ -56,6 +58,9 @@ pub struct DshSettings {
     pub env: Vec<(String, String)>,
     /// What it may see of the file system. It needs `command`, and no other dsh is then used.
     pub confinement: Option<Confinement>,
+    /// A patch file with [`dsh_gate_patch`] in it. A dsh that we start loads it, and any dsh is
+    /// checked for the plugin.
+    pub gate_patch: Option<PathBuf>,
     /// Whether a dsh that we start ends with us. By default it stays, and so do its turns.
     pub stop_with_us: bool,
 }
@@ -83,6 +88,7 @@ pub enum DshSettingsError {
 /// A DeepSeek Harness, version 0.1.2 or later.
 pub struct Dsh {
     connector: Connector,
+    is_gated: bool,
     state: Mutex<Result<Live, Trouble>>,
 }
 
@@ -109,6 +115,7 @@ impl Dsh {
     /// Checks the settings. Nothing is contacted or started before [`Harness::run`].
     pub fn new(settings: DshSettings) -> Result<Self, DshSettingsError> {
         Ok(Self {
+            is_gated: settings.gate_patch.is_some(),
             connector: Connector::new(settings)?,
             state: Mutex::new(Err(Trouble::Unreachable)),
         })
@@ -133,7 +140,10 @@ impl Dsh {
         let disconnect = Disconnect(self);
         let web_url = Some(self.connector.api.base.to_string());
         let listening = async {
-            link.listen(events).await;
+            tokio::select! {
+                () = link.listen(events) => {}
+                () = link.watch_gating(&**outlet), if self.is_gated => {}
+            }
             drop(disconnect);
         };
         tokio::join!(biased; listening, outlet.report(AgentEvent::Link(AgentLink::Up { web_url })));
@@ -210,6 +220,7 @@ impl Harness for Dsh {
     }
 
     async fn prompt(&self, session: &SessionRef, prompt: &Prompt) -> Result<(), HarnessError> {
+        self.report_gating().await;
         self.link()?.prompt(&session.id, prompt).await
     }
 
@@ -239,6 +250,8 @@ impl Harness for Dsh {
     }
 
     async fn models(&self, session: &SessionRef) -> Result<Catalogue, HarnessError> {
+        // `/status` asks for the models, and shows this beside them.
+        self.report_gating().await;
         self.link()?.models(&session.id).await
     }
 

@@ -1,4 +1,4 @@
-//! The history in a request of either dialect, reduced to who said what.
+//! The history in a request of any dialect, reduced to who said what.
 
 use serde_json::Value;
 
@@ -7,6 +7,7 @@ use super::ModelRequest;
 /// How the texts begin that agents send in the user's role on their own account.
 const NOTICES: &[&str] = &[
     "<system-reminder>",
+    "<environment_context>",
     "Attached image",
     "Image sha256:",
     "Image \"",
@@ -36,11 +37,16 @@ pub(super) struct Conversation {
 impl Conversation {
     pub(super) fn read(body: &Value) -> Self {
         let mut entries = Vec::new();
-        for message in body["messages"].as_array().into_iter().flatten() {
+        for message in
+            body["messages"].as_array().or(body["input"].as_array()).into_iter().flatten()
+        {
             let content = &message["content"];
-            match message["role"].as_str() {
-                Some("assistant") => entries.push(Entry::Reply),
+            match message["role"].as_str().or(message["type"].as_str()) {
+                Some("assistant" | "function_call") => entries.push(Entry::Reply),
                 Some("tool") => entries.push(Entry::ToolResult(text_of(content))),
+                Some("function_call_output") => {
+                    entries.push(Entry::ToolResult(text_of(&message["output"])))
+                }
                 Some("user") => read_user(content, &mut entries),
                 _ => {}
             }

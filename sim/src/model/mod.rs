@@ -76,6 +76,7 @@ impl ScriptedModel {
         let routes = Router::new()
             .route("/chat/completions", speaking(Dialect::OpenAi))
             .route("/v1/chat/completions", speaking(Dialect::OpenAi))
+            .route("/v1/responses", speaking(Dialect::Responses))
             .route("/v1/messages", speaking(Dialect::Anthropic))
             .layer(DefaultBodyLimit::max(REQUEST_LIMIT_BYTES))
             .with_state(memory.clone());

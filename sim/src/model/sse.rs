@@ -15,6 +15,8 @@ const OUTPUT_TOKENS: u64 = 30;
 #[derive(Clone, Copy)]
 pub(super) enum Dialect {
     OpenAi,
+    /// OpenAI's newer format, which Codex speaks.
+    Responses,
     Anthropic,
 }
 
@@ -22,6 +24,7 @@ impl Dialect {
     pub(super) fn respond(self, reply: &Reply) -> Response {
         let events = match (reply, self) {
             (Reply::Message(message), Self::OpenAi) => open_ai(message),
+            (Reply::Message(message), Self::Responses) => responses(message),
             (Reply::Message(message), Self::Anthropic) => anthropic(message),
             (Reply::Failure(status), _) => {
                 let status = StatusCode::from_u16(*status).unwrap_or(StatusCode::BAD_GATEWAY);
@@ -59,6 +62,24 @@ fn open_ai(message: &Message) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect::<String>() + "data: [DONE]\n\n"
 }
 
+fn responses(message: &Message) -> String {
+    let item = match &message.call {
+        Some((name, arguments)) => json!({
+            "type": "function_call", "call_id": call_id(), "name": name, "arguments": arguments.to_string(),
+        }),
+        None => {
+            let text = json!({"type": "output_text", "text": message.chunks.concat()});
+            json!({"type": "message", "role": "assistant", "content": [text]})
+        }
+    };
+    let events = [
+        json!({"type": "response.created", "response": {"id": "response"}}),
+        json!({"type": "response.output_item.done", "item": item}),
+        json!({"type": "response.completed", "response": {"id": "response"}}),
+    ];
+    events.iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
 fn anthropic(message: &Message) -> String {
     let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
     if !message.chunks.is_empty() {
@@ -81,7 +102,7 @@ fn anthropic(message: &Message) -> String {
         "cache_read_input_tokens": CACHED_TOKENS,
         "output_tokens": 0,
     });
-    let start = json!({"id": "msg", "role": "assistant", "content": [], "usage": usage});
+    let start = json!({"id": call_id(), "role": "assistant", "content": [], "usage": usage});
     send("message_start", json!({"message": start}));
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         send("content_block_start", json!({"index": index, "content_block": block}));

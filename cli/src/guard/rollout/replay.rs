@@ -10,7 +10,7 @@ use larkrein_core::Timestamp;
 use larkrein_core::guard::rollout::{
     BadRow, CallFile, Comparison, Finding, Passage, Replay, Row, Summary,
 };
-use larkrein_gateway::read_manifest;
+use larkrein_gateway::{LocalDisk, read_manifest};
 use serde_json::{Value, json};
 
 use super::{cause, duration, read_trail};
@@ -163,7 +163,8 @@ pub(super) async fn run(guard: Result<Guard, Failure>, options: Options) -> Resu
     let Options { manifest, from, agent, tool, since, all, format } = options;
     let new = read_manifest(&manifest).map_err(Failure::usage)?;
     let live = guard.as_ref().map_err(cause).and_then(|it| it.manifest().map_err(|it| it.message));
-    let mut replay = Replay::new(&new, live.as_ref().ok());
+    let places = guard.as_ref().map(Guard::places).unwrap_or_default();
+    let mut replay = Replay::new(&new, live.as_ref().ok()).with_coding(&places, &LocalDisk);
     let mut printer =
         Printer { is_json: format.json, lists_all: all, has_begun: false, bad_rows: 0 };
     let now = Timestamp::from(SystemTime::now());

@@ -12,6 +12,8 @@ mod doors;
 #[cfg(target_os = "linux")]
 mod egress;
 mod example;
+mod gate;
+mod gate_agents;
 mod guardrails;
 mod mcp;
 mod records;

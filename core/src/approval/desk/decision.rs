@@ -7,7 +7,7 @@ use crate::approval::row::{Display, Pending, Wording};
 use crate::approval::{card, question};
 use crate::delivery::{Address, Cx};
 use crate::machine::{AgentOp, DeliveryId, Event, RequestNo, Returned, SessionNo, Timer, Waiter};
-use crate::ports::{Ask, Response, Tap};
+use crate::ports::{Ask, Choice, Response, Tap};
 use crate::render::{Action, Verb};
 use crate::{Timestamp, UserId};
 
@@ -35,6 +35,12 @@ impl Approvals {
         if row.asker.owner != tap.user {
             return Err(words.owner_only());
         }
+        let gate = self.rows.body(&number).and_then(|wording| wording.gate.as_ref());
+        if gate.is_some_and(|it| it.by_allowlist)
+            && !cx.env.settings.access.users.contains(&tap.user)
+        {
+            return Err(words.not_allowed());
+        }
         if let Some(verdict) = row.verdict {
             return Err(words.already_settled(card::verdict_words(&cx.env, verdict)));
         }
@@ -42,6 +48,7 @@ impl Approvals {
         let wording = wording.ok_or_else(|| words.already_decided())?;
         let response = match (action.verb, &wording.ask) {
             (Verb::Allow, Ask::Approval { .. }) => Response::Allow,
+            (Verb::AllowForTask, _) if wording.task_scope().is_some() => Response::Allow,
             (Verb::Submit, Ask::Questions(questions)) => Response::Answers(
                 question::from_form(questions, &tap.form)
                     .map_err(|which| words.answer_missing(which))?,
@@ -49,6 +56,9 @@ impl Approvals {
             (Verb::Reject, _) => Response::Reject,
             _ => return Err(words.tap_too_late()),
         };
+        if let Some(gate) = self.rows.edit_body(&number).and_then(|it| it.gate.as_mut()) {
+            gate.granted = action.verb == Verb::AllowForTask;
+        }
         self.decide(cx, number, response, &tap.user);
         Ok(words.decision_taken())
     }
@@ -132,11 +142,12 @@ impl Approvals {
         held.sends += 1;
         if row.asker.is_guard() {
             let (approval, approver) = (held.session.as_str().into(), row.asker.owner.clone());
-            cx.env.report(Event::Decided {
-                approval,
-                approver,
-                allows: response == Response::Allow,
-            });
+            let choice = match self.rows.body(&number).is_some_and(Wording::is_granted) {
+                _ if response != Response::Allow => Choice::Reject,
+                true => Choice::AllowForTask,
+                false => Choice::Allow,
+            };
+            cx.env.report(Event::Decided { approval, approver, choice });
             return cx.env.after(CONFIRM_WITHIN, Timer::Respond(number));
         }
         let respond = AgentOp::Respond(held.session.clone(), held.request.clone(), response);

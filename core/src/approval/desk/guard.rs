@@ -1,25 +1,26 @@
-//! The guard's requests, which go through the same desk as an agent's, to each approver's own chat.
+//! The guard's requests, which go through the same desk as an agent's, to each approver's own chat
+//! or to the one where they have bound the session that asks.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Approvals;
-use crate::approval::row::{Asker, GUARD, Verdict};
+use crate::approval::row::{Asker, GUARD, GateTerms, Seat, Verdict};
 use crate::delivery::{Address, Cx};
 use crate::machine::{DeliveryId, RequestNo, TaskId};
 use crate::ports::{Ask, Outcome, Petition, PetitionEnd, Place, Request, Response};
 
 impl Approvals {
     /// Takes all that the guard holds now. A request that is not among it is void.
-    pub(crate) fn petitioned(&mut self, cx: &mut Cx, petitions: &[Petition]) {
+    pub(crate) fn petitioned(&mut self, cx: &mut Cx, petitions: Vec<(&Petition, Option<Seat>)>) {
         let mut open = BTreeSet::new();
-        for petition in petitions {
+        for (petition, seat) in petitions {
             let id = format!("{}/{}", petition.approval, petition.approver);
             let key = (GUARD, cx.env.tag(&id));
             match (petition.end, self.by_request.get(&key).copied()) {
                 (None, Some(number)) if self.held.contains_key(&number) => open.extend([number]),
                 (None, _) => {
-                    self.ask_approver(cx, petition, &id);
+                    self.ask_approver(cx, petition, seat, &id);
                     open.extend(self.by_request.get(&key));
                 }
                 (Some(end), Some(number)) => self.close(cx, number, self.verdict_of(number, end)),
@@ -32,7 +33,7 @@ impl Approvals {
         }
     }
 
-    fn ask_approver(&mut self, cx: &mut Cx, petition: &Petition, id: &str) {
+    fn ask_approver(&mut self, cx: &mut Cx, petition: &Petition, seat: Option<Seat>, id: &str) {
         let words = cx.env.words;
         let reasons = [
             Some(petition.description.to_string()).filter(|text| !text.is_empty()),
@@ -46,22 +47,41 @@ impl Approvals {
             action: petition.arguments.clone(),
         };
         let place = Place { chat: petition.approver.as_str().into(), topic: None };
+        let Seat { to, owner, task, label } = seat.unwrap_or_else(|| Seat {
+            to: Address { place, reply_to: None },
+            owner: petition.approver.clone(),
+            task: None,
+            label: match &petition.coding {
+                Some(it) => {
+                    cx.env.excerpt(&format!("{} · {}", petition.agent, it.folder.display()), 80)
+                }
+                None => petition.agent.to_string(),
+            },
+        });
+        let gate = petition.coding.as_ref().map(|coding| GateTerms {
+            for_task: coding.for_task.clone(),
+            by_allowlist: coding.by_allowlist,
+            granted: false,
+        });
         let asker = Asker {
             agent: petition.agent.clone(),
             session: GUARD,
             // A task of its own gives it a card of its own.
-            task: TaskId(cx.env.tag(id).0),
-            label: petition.agent.to_string(),
+            task: task.unwrap_or(TaskId(cx.env.tag(id).0)),
+            label,
             web_url: None,
-            to: Address { place, reply_to: None },
-            owner: petition.approver.clone(),
+            to,
+            owner,
         };
         let request = Request { id: id.into(), ask };
-        self.asked(cx, asker, &petition.approval.as_str().into(), Path::new(""), request);
+        self.asked(cx, asker, &petition.approval.as_str().into(), Path::new(""), request, gate);
     }
 
     fn verdict_of(&self, number: RequestNo, end: PetitionEnd) -> Verdict {
         let PetitionEnd::Decided(outcome) = end else { return Verdict::Expired };
+        if outcome == Outcome::Void {
+            return Verdict::Elsewhere(outcome);
+        }
         let allowed = outcome == Outcome::Allowed;
         match self.rows.body(&number).and_then(|wording| wording.response.as_ref()) {
             Some(chosen) if (*chosen == Response::Allow) == allowed => Verdict::Here(outcome),

@@ -90,6 +90,16 @@ impl Target {
     }
 }
 
+impl Places {
+    /// The repository around `folder`, or else `folder`, unless that is or holds the home folder.
+    pub(crate) fn workspace_around(&self, folder: &Path, disk: &dyn Disk) -> Option<PathBuf> {
+        let home = Target::new(&self.home, disk);
+        let mut around = folder.ancestors().take_while(|it| !Target::new(it, disk).may_hold(&home));
+        let nearest = around.clone().next();
+        around.find(|it| disk.exists(&it.join(".git"))).or(nearest).map(Path::to_owned)
+    }
+}
+
 /// The [`Places`] as they are on the disk now.
 pub(super) struct Ground<'a> {
     pub(super) disk: &'a dyn Disk,
@@ -108,10 +118,7 @@ impl<'a> Ground<'a> {
         let home = target(&places.home);
         let mut workspaces = targets(&places.workspaces);
         if workspaces.is_empty() {
-            let mut around = cwd.ancestors().take_while(|folder| !target(folder).may_hold(&home));
-            let nearest = around.clone().next();
-            let repository = around.find(|folder| disk.exists(&folder.join(".git")));
-            workspaces.extend(repository.or(nearest).map(target));
+            workspaces.extend(places.workspace_around(cwd, disk).as_deref().map(target));
         }
         let (own, installed) = (targets(&places.own), targets(&places.installed));
         Self { disk, places, root: Target::default(), home, workspaces, own, installed }

@@ -9,7 +9,7 @@ use crate::guard::policy::{
     DISABLED, NOT_GRANTED, OUT_OF_SCOPE, SHADOW, UNKNOWN_AGENT, UNKNOWN_TOOL,
 };
 use crate::guard::state::{DAILY_CAP, DAILY_CAP_REACHED, RATE_LIMIT};
-use crate::guard::{Entry, Status, Verdict};
+use crate::guard::{Decision, Entry, Status, Verdict};
 
 /// Whether a call passes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -70,12 +70,25 @@ impl Judgement {
         Self { verdict, by_shadow: false, rule: rule.to_owned() }
     }
 
+    /// Of a coding agent's call.
+    pub(crate) fn ruled(decision: Decision, rule: &str) -> Self {
+        let verdict = match decision {
+            Decision::Allow => Passage::Allow,
+            Decision::Ask => Passage::Ask,
+            Decision::Deny => Passage::Deny,
+        };
+        Self::new(verdict, rule)
+    }
+
     pub(super) fn spared_from(self, rule: &str) -> Self {
         if rule.is_empty() { self } else { Self { by_shadow: true, rule: rule.to_owned(), ..self } }
     }
 
-    /// The verdict that `entry` records, unless it is no verdict on a call of a manifest's tool.
-    pub(super) fn recorded(entry: &Entry) -> Option<Self> {
+    /// The verdict that `entry` records, unless it is no verdict of a manifest on a call.
+    pub(crate) fn recorded(entry: &Entry) -> Option<Self> {
+        if let Some(site) = &entry.coding {
+            return Some(Self::ruled(site.decision, &entry.rule));
+        }
         let rule = entry.rule.trim_start_matches("rollback; ");
         let starts = |starts: &[&str]| starts.iter().any(|it| rule.starts_with(it));
         let has = |parts: &[&str]| parts.iter().any(|it| rule.contains(it));

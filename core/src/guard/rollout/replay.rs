@@ -10,8 +10,9 @@ use super::{Doubt, Judgement, Passage, Row};
 use crate::Timestamp;
 use crate::guard::examiner::mark_of_limits;
 use crate::guard::policy::OUT_OF_SCOPE;
+use crate::guard::redact::has_marker;
 use crate::guard::state::Quota;
-use crate::guard::{Caller, Entry, Event, Manifest, Permit, TraceId, Verdict};
+use crate::guard::{Bench, Caller, Disk, Entry, Event, Manifest, Permit, Places, TraceId, Verdict};
 
 /// What a replay finds of one call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -82,6 +83,7 @@ pub struct Summary {
 pub struct Replay<'a> {
     new: &'a Manifest,
     live: Option<&'a Manifest>,
+    bench: Option<Bench<'a>>,
     quotas: BTreeMap<(String, String), Quota>,
     summary: Summary,
 }
@@ -89,6 +91,11 @@ pub struct Replay<'a> {
 impl Comparison {
     fn new(at: Timestamp, agent: &str, tool: &str, old: Judgement, new: &Verdict) -> Self {
         let misfit = new.decision.as_ref().err().filter(|_| new.rule == "parameters");
+        let reason = misfit.map(|refusal| refusal.reason.clone());
+        Self { reason, ..Self::between(at, agent, tool, old, new.into()) }
+    }
+
+    fn between(at: Timestamp, agent: &str, tool: &str, old: Judgement, new: Judgement) -> Self {
         Self {
             finding: Finding::Unchanged,
             at,
@@ -97,10 +104,28 @@ impl Comparison {
             agent: agent.to_owned(),
             tool: tool.to_owned(),
             old,
-            new: new.into(),
-            reason: misfit.map(|refusal| refusal.reason.clone()),
+            new,
+            reason: None,
             at_worst: None,
             doubt: None,
+        }
+    }
+
+    fn of_coding(bench: &Bench, entry: &Entry, old: Judgement) -> Self {
+        let ruled = bench.judge_again(entry).map(|it| Judgement::ruled(it.decision, &it.rule));
+        let doubt = match (&ruled, &entry.arguments) {
+            (None, _) => Some(Doubt::NotKept),
+            (Some(new), Some(kept)) if *new != old && has_marker(kept) => Some(Doubt::Masked),
+            _ => None,
+        };
+        let unknown = |verdict| Judgement::new(verdict, "not known");
+        let new = ruled.filter(|_| doubt.is_none()).unwrap_or_else(|| unknown(Passage::Allow));
+        let (trace, at_worst) = (entry.trace.clone(), doubt.map(|_| unknown(Passage::Deny)));
+        Self {
+            trace,
+            at_worst,
+            doubt,
+            ..Self::between(entry.at, &entry.agent, &entry.tool, old, new)
         }
     }
 }
@@ -108,17 +133,28 @@ impl Comparison {
 impl<'a> Replay<'a> {
     /// `live` is the manifest in force, if there is one.
     pub fn new(new: &'a Manifest, live: Option<&'a Manifest>) -> Self {
-        Self { new, live, quotas: BTreeMap::new(), summary: Summary::default() }
+        Self { new, live, bench: None, quotas: BTreeMap::new(), summary: Summary::default() }
+    }
+
+    /// Also judges the calls of coding agents, by the files as they are now.
+    #[must_use]
+    pub fn with_coding(self, places: &'a Places, disk: &'a dyn Disk) -> Self {
+        Self { bench: Some(Bench { manifest: self.new, places, disk }), ..self }
     }
 
     /// Takes any entry of the trail, oldest first, and compares the call that it ends, if any.
     pub fn entry(&mut self, entry: &Entry) -> Option<Comparison> {
         entry.ending()?;
         self.summary.unrecorded += entry.unrecorded.unwrap_or_default();
-        let Some(old) = Judgement::recorded(entry) else {
+        let Some(old) =
+            Judgement::recorded(entry).filter(|_| entry.coding.is_none() || self.bench.is_some())
+        else {
             self.summary.not_replayed += 1;
             return None;
         };
+        if let Some(bench) = self.bench.filter(|_| entry.coding.is_some()) {
+            return Some(self.count(Comparison::of_coding(&bench, entry, old)));
+        }
         // The entry is from the call's end, and the verdict from its start.
         let at = entry.at - Duration::from_millis(entry.latency_ms.unwrap_or_default());
         let scope = (old.rule == OUT_OF_SCOPE).then(Default::default);

@@ -30,6 +30,13 @@ pub struct Trial {
     pub rule: String,
 }
 
+impl Trial {
+    pub(crate) fn between(live: &Judgement, own: Judgement) -> Self {
+        let would = own.shift_from(live);
+        Self { would, rule: if would == Shift::Agree { String::new() } else { own.rule } }
+    }
+}
+
 /// What the audit trail keeps of a verdict besides its rule.
 #[derive(Clone, Debug, Default)]
 pub struct Notes {
@@ -59,7 +66,6 @@ impl Manifest {
     /// What this manifest, as a candidate, makes of a call on which the `live` verdict was given.
     pub fn trial(&self, live: &Verdict, caller: &Caller, call: &Call, now: Timestamp) -> Trial {
         let own = Judgement::from(&self.judge(caller, &call.tool, &call.arguments, now));
-        let would = own.shift_from(&live.into());
-        Trial { would, rule: if would == Shift::Agree { String::new() } else { own.rule } }
+        Trial::between(&live.into(), own)
     }
 }

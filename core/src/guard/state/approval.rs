@@ -6,14 +6,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Transaction;
-use crate::Timestamp;
+use super::gate::Coding;
 use crate::guard::{Entry, Event, Manifest, Need, Refusal, Status, TraceId};
-use crate::ports::{Outcome, Petition, PetitionEnd};
+use crate::ports::{Choice, Outcome, Petition, PetitionEnd};
+use crate::{Timestamp, UserId};
 
 /// What the keys of all approvals start with.
 pub const APPROVALS: &str = "approval/";
 /// An id is the call's slot, which finds the record, and then digits that no later request shares.
-pub(super) const SLOT_DIGITS: usize = 24;
+pub(crate) const SLOT_DIGITS: usize = 24;
 /// How long a repeat of a call gets the same ending, before it counts as a new request.
 pub(super) const REMEMBERED: Duration = Duration::from_secs(600);
 
@@ -31,6 +32,8 @@ pub enum Standing {
     Denied,
     /// Its time ran out.
     Expired,
+    /// The coding agent that asked waits no longer.
+    Withdrawn,
 }
 
 /// A request for approval.
@@ -60,6 +63,8 @@ pub struct Approval {
     pub(super) arguments_digest: String,
     /// The tool's entry at the time. If that changes, so does the meaning of the call.
     pub(super) fingerprint: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) coding: Option<Coding>,
 }
 
 impl Approval {
@@ -84,7 +89,7 @@ impl Approval {
         Refusal { approval_id: Some(self.id.clone()), ..Refusal::new(status, reason) }
     }
 
-    fn entry(&self, event: Event) -> Entry {
+    pub(super) fn entry(&self, event: Event) -> Entry {
         Entry {
             event,
             trace: Some(self.trace_id.clone()),
@@ -97,7 +102,8 @@ impl Approval {
 
     /// What each of its approvers who has an `open_id` should see on a card.
     pub fn petitions(&self, manifest: &Manifest) -> Vec<Petition> {
-        let petition = |name: &String| {
+        let petition = |approver: UserId| {
+            let name = &manifest.deciding_name(&approver);
             let end = match self.standing {
                 _ if self.allowed_by.contains(name) && self.is_open() => {
                     Some(PetitionEnd::Decided(Outcome::Allowed))
@@ -106,25 +112,45 @@ impl Approval {
                 Standing::Allowed | Standing::Used => Some(PetitionEnd::Decided(Outcome::Allowed)),
                 Standing::Denied => Some(PetitionEnd::Decided(Outcome::Rejected)),
                 Standing::Expired => Some(PetitionEnd::Expired),
+                Standing::Withdrawn => Some(PetitionEnd::Decided(Outcome::Void)),
             };
-            Some(Petition {
+            let arguments = if end.is_none() { self.shown() } else { String::new() };
+            Petition {
                 approval: self.id.as_str().into(),
-                approver: manifest.approvers.get(name.as_str())?.open_id.as_deref()?.into(),
+                approver,
                 agent: self.agent.as_str().into(),
                 tool: self.tool.clone(),
                 description: self.description.as_str().into(),
-                arguments: if end.is_none() {
-                    format!("{:#}", self.arguments)
-                } else {
-                    String::new()
-                }
-                .into(),
+                arguments: arguments.into(),
+                coding: self.coding.as_ref().map(|it| it.petition.clone()),
                 crossing: self.need.crossing.clone(),
                 approvers_needed: self.need.count,
                 end,
-            })
+            }
         };
-        self.need.approvers.iter().filter_map(petition).collect()
+        let open_id = |name: &String| manifest.approvers.get(name.as_str())?.open_id.as_deref();
+        match &self.coding {
+            Some(coding) => coding.cards.iter().cloned().map(petition).collect(),
+            None => self
+                .need
+                .approvers
+                .iter()
+                .filter_map(open_id)
+                .map(|it| petition(it.into()))
+                .collect(),
+        }
+    }
+
+    /// The arguments as a card shows them.
+    fn shown(&self) -> String {
+        let Some(coding) = &self.coding else { return format!("{:#}", self.arguments) };
+        let text = |name: &str| self.arguments[name].as_str().unwrap_or_default();
+        match text("folder") {
+            folder if coding.petition.folder == std::path::Path::new(folder) => {
+                text("action").to_owned()
+            }
+            folder => format!("# in {folder:?}\n{}", text("action")),
+        }
     }
 }
 
@@ -156,7 +182,13 @@ impl Transaction<'_> {
     ///
     /// # Errors
     /// If there is no such approval, it is not theirs to decide, or it is too late.
-    pub fn decide(&mut self, id: &str, approver: &str, allows: bool) -> Result<Approval, Refusal> {
+    pub fn decide(
+        &mut self,
+        id: &str,
+        approver: &str,
+        choice: Choice,
+    ) -> Result<Approval, Refusal> {
+        let allows = choice != Choice::Reject;
         let found = self.get::<Approval>(&Approval::record(id));
         let found = found.filter(|it| it.id == id && it.need.approvers.contains(approver));
         let unknown =
@@ -179,9 +211,14 @@ impl Transaction<'_> {
             (approval.standing, approval.expires_at) =
                 (Standing::Allowed, self.now + approval.lifetime);
         }
+        let mut note = String::new();
+        if let Some(coding) = approval.coding.as_mut().filter(|_| choice == Choice::AllowForTask) {
+            coding.granted = coding.petition.for_task.is_some();
+            note.push_str("for this task");
+        }
         self.put_approval(&approval);
         let entry = approval.entry(if allows { Event::Allowed } else { Event::Denied });
-        self.note(Entry { approvers: vec![approver.to_owned()], ..entry });
+        self.note(Entry { approvers: vec![approver.to_owned()], note, ..entry });
         Ok(approval)
     }
 }

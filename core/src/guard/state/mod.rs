@@ -6,6 +6,7 @@
 
 mod approval;
 mod bridge;
+mod gate;
 mod identity;
 mod pin;
 mod quota;
@@ -15,13 +16,16 @@ mod transaction;
 mod undo;
 mod vault;
 
+pub(super) use approval::SLOT_DIGITS;
 pub use approval::{APPROVALS, Approval, Standing};
 pub use bridge::{BRIDGE, TERM, records_of_rows};
+pub use gate::{Asking, Door, Progress};
 pub use identity::{Credential, Holder, KEYS, KeyRecord, TOKEN_LIFETIME};
 pub use pin::Pin;
 pub(super) use quota::DAILY_CAP_REACHED;
 pub use quota::Flood;
 pub(super) use quota::{DAILY_CAP, Quota, RATE_LIMIT};
+pub(super) use run::SHOWN_LIMIT_BYTES;
 pub use run::{Admission, Job};
 pub use session::{Provenance, SESSION_LIFETIME, Session};
 pub use transaction::Transaction;

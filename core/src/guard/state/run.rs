@@ -18,7 +18,7 @@ const KEYED_KEPT: Duration = Duration::from_secs(24 * 3600);
 /// Past its timeout and this, a call that is still marked as running died with its gateway.
 const GRACE: Duration = Duration::from_secs(5);
 /// No person reads more, and so much is kept of a call in the audit trail.
-const SHOWN_LIMIT_BYTES: usize = 128 << 10;
+pub(crate) const SHOWN_LIMIT_BYTES: usize = 128 << 10;
 
 /// A call that must not run twice.
 #[derive(Serialize, Deserialize)]
@@ -187,7 +187,7 @@ impl Transaction<'_> {
                 Standing::Denied => {
                     return Err(approval.refusal(Status::Denied, "An approver rejected this call."));
                 }
-                Standing::Expired => {
+                Standing::Expired | Standing::Withdrawn => {
                     return Err(approval.refusal(Status::Denied, "The approval expired."));
                 }
                 Standing::Allowed | Standing::Used => {}
@@ -250,6 +250,7 @@ impl Transaction<'_> {
             lifetime,
             arguments_digest: job.entry.arguments_digest.clone(),
             fingerprint: job.permit.tool.fingerprint.clone(),
+            coding: None,
         };
         self.put_approval(&approval);
         self.note(Entry { approval: approval.id.clone(), ..job.entry(Event::Asked) });

@@ -38,7 +38,11 @@ impl Outcome {
             Self::Approval => {
                 matches!(
                     entry.event,
-                    Event::Asked | Event::Allowed | Event::Denied | Event::Expired
+                    Event::Asked
+                        | Event::Allowed
+                        | Event::Denied
+                        | Event::Expired
+                        | Event::Withdrawn
                 )
             }
             Self::Admin => entry.event == Event::Admin,

@@ -74,7 +74,9 @@ pub(super) fn line(event: &SessionEvent) -> String {
         SessionEvent::Settled(_, outcome) => format!("settled {outcome:?}"),
         SessionEvent::TurnEnded { ending, .. } => format!("ended {ending:?}"),
         SessionEvent::Titled(title) => format!("titled {}", &**title),
-        SessionEvent::Lost | SessionEvent::ContextLost => format!("{event:?}"),
+        SessionEvent::Lost | SessionEvent::ContextLost | SessionEvent::Blocked(_) => {
+            format!("{event:?}")
+        }
     }
 }
 
@@ -138,6 +140,7 @@ impl Bridge {
             match self.next().await {
                 AgentEvent::Link(link) => return link,
                 AgentEvent::Session(_, event) => self.seen.push(event),
+                AgentEvent::Gating(_) => {}
             }
         }
     }
