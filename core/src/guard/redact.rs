@@ -78,10 +78,13 @@ pub(super) fn is_json(text: &str) -> bool {
     serde_json::from_str::<IgnoredAny>(text).is_ok()
 }
 
-/// One JSON value, or JSON Lines.
+/// One JSON value, also with Python's `NaN` and `Infinity` in it, or JSON Lines.
 fn is_data(text: &str) -> bool {
     let is_row = |line: &str| line.is_empty() || (line.starts_with(['{', '[']) && is_json(line));
-    is_json(text) || text.lines().all(is_row)
+    let is_pythons = || {
+        text.starts_with(['{', '[']) && is_json(&text.replace("NaN", "0").replace("Infinity", "0"))
+    };
+    is_json(text) || text.lines().all(is_row) || is_pythons()
 }
 
 impl Redactor {

@@ -9,9 +9,12 @@ use super::process::{Cell, command};
 use super::{Backend, Blueprint, cgroup, is_root, seccomp};
 use crate::egress::{HELPER_FLAG, Handover};
 
-/// Joins the groups before anything is forked, and opens the filter and the helper.
+/// Joins the groups before anything is forked, and opens the filter, the helper and a hosts file.
 const PRELUDE: &str = r#"while [ "$1" != -- ]; do echo 0 >"$1" || exit; shift; done
-exec 3<"$2" 4<"$3"; shift 3; exec bwrap --seccomp 3 "$@""#;
+exec 3<"$2" 4<"$3" 5<<END
+127.0.0.1 localhost sandbox
+END
+shift 3; exec bwrap --seccomp 3 --perms 0444 --file 5 /etc/hosts "$@""#;
 const HANDOVER: &str = "/run/larkrein.sock";
 const FIX: &str = "Install the package bubblewrap. It needs user namespaces: Ubuntu 24.04 allows \
     them with the AppArmor profile bwrap-userns-restrict, and a container must be allowed to make \

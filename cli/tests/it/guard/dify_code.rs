@@ -60,7 +60,10 @@ tools:
             (&json!("code_node"), &json!(1))
         );
     }
-    let template = "import jinja2\n\
+    let odd = "print('<<RESULT>>[NaN, -Infinity, 13800138000]<<RESULT>>')";
+    let reply = run(&guard, "dify", "python3", odd).await;
+    assert!(node_result(&reply).unwrap().starts_with(r#"[NaN, -Infinity, "[phone:"#), "{reply:?}");
+    let template = "import jinja2, socket\nsocket.gethostbyname('localhost')\n\
         print('<<RESULT>>' + jinja2.Template('你好 {{ a }}').render(a=1) + '<<RESULT>>')";
     assert_eq!(node_result(&run(&guard, "dify", "python3", template).await), Ok("你好 1"));
 
