@@ -15,7 +15,7 @@ const TOP_FILES: [&str; 6] =
 pub(super) fn make(gate: &Gate) -> Result {
     let workspace = &gate.workspace;
     // The installations that follow compile the packages.
-    let mut package = workspace.cargo("package --locked --no-verify --quiet");
+    let mut package = workspace.cargo("package --locked --no-verify --quiet --target-dir target");
     package.args(workspace.published().map(|it| format!("--package={}", it.name)));
     run(package.args(gate.is_rehearsal.then_some("--allow-dirty")))?;
     for package in workspace.published() {

@@ -16,7 +16,6 @@ pub(super) const PRODUCT: &str = "larkrein";
 #[derive(Deserialize)]
 struct Metadata {
     packages: Vec<Package>,
-    target_directory: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +59,7 @@ pub(super) type Shipped<'a> = (&'a Package, BTreeSet<String>);
 
 pub(super) struct Workspace {
     pub(super) root: PathBuf,
+    /// Always in the checkout, since a folder that others share is not ours to empty.
     pub(super) target: PathBuf,
     pub(super) host: String,
     pub(super) version: String,
@@ -77,11 +77,12 @@ impl Workspace {
                 "{error}\nAfter a change of version, run `cargo update --workspace` and commit."
             )
         })?;
-        let Metadata { packages, target_directory: target } = serde_json::from_str(&metadata)?;
+        let Metadata { packages } = serde_json::from_str(&metadata)?;
         let product = packages.iter().find(|package| package.name == PRODUCT);
         let version = product.ok_or("the workspace has no larkrein")?.version.clone();
         let commit = ask("git", "rev-parse HEAD")?.trim().to_owned();
-        Ok(Self { root: root.components().collect(), target, host, version, commit, packages })
+        let (root, target) = (root.components().collect(), root.join("target"));
+        Ok(Self { root, target, host, version, commit, packages })
     }
 
     pub(super) fn command(&self, program: impl AsRef<OsStr>, arguments: &str) -> Command {
@@ -138,11 +139,7 @@ impl Workspace {
         let foreign = self.packages.iter().filter(|package| package.source.is_some());
         let registries: BTreeSet<_> =
             foreign.filter_map(|it| Some(it.folder().parent()?.to_owned())).collect();
-        let mut folders = vec![
-            (self.root.clone(), "larkrein"),
-            (self.target.clone(), "target"),
-            (sysroot.trim().into(), "rust"),
-        ];
+        let mut folders = vec![(self.root.clone(), "larkrein"), (sysroot.trim().into(), "rust")];
         folders.extend(registries.into_iter().map(|folder| (folder, "crates")));
         Ok(folders)
     }
