@@ -105,6 +105,11 @@ async fn a_confined_dsh_cannot_read_outside_and_no_other_dsh_is_used() {
     rig.configure(&format!(
         "[agents.dsh]\nkind = 'dsh'\nurl = '{url}'\ncommand = {command}\nenv = {env}\nconfine = true"
     ));
+    #[cfg(feature = "gateway")]
+    {
+        rig.configure("gateway.listen = '127.0.0.1:0'");
+        fs::write(rig.path("tools.yaml"), "tools: []").unwrap();
+    }
     let _started = Started(dsh.home().display().to_string());
     rig.start().await;
     rig.wait_log("was not started with the present `confine`").await;
@@ -118,6 +123,8 @@ async fn a_confined_dsh_cannot_read_outside_and_no_other_dsh_is_used() {
     let shown = format!("{:?}", model.requests());
     assert!(shown.contains("from-inside") && !shown.contains("from-outside"));
     assert!(rig.workspace().join("made").exists());
+    #[cfg(feature = "gateway")]
+    rig.ask("/status", "Gated: the rules see every tool call").await;
 
     rig.restart().await;
     model.script("and now", [ModelStep::say("still there")]);
