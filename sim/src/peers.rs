@@ -60,6 +60,11 @@ pub fn postgresql() -> PathBuf {
     installed(folder().join("postgresql/env"))
 }
 
+/// A program of the benchmark's baselines, by its path in the peers' folder.
+pub fn baseline(path: &str) -> PathBuf {
+    installed(folder().join(path))
+}
+
 /// The `chromium` on `PATH`.
 pub fn chromium() -> PathBuf {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())

@@ -1,5 +1,6 @@
 //! Test and release gates of larkrein.
 
+mod bench;
 mod features;
 mod fuzz;
 mod js;
@@ -25,6 +26,8 @@ const USAGE: &str = "usage: cargo xtask <command>
   soak [SCHEDULES]
          run that many schedules of the core's simulation (default: 1000000)
   plant  plant five bugs in a copy of the core, and check that the simulation finds each
+  bench [PART...]
+         measure the release binary beside its baselines; see docs/performance.md
   lint   check formatting, lints and types, in Rust, JavaScript, shell and the workflows
   ci     test, then lint
   release
@@ -46,6 +49,8 @@ fn main() -> ExitCode {
         "soak" => soak::soak("1000000"),
         line if let Some(schedules) = line.strip_prefix("soak ") => soak::soak(schedules),
         "plant" => soak::plant(),
+        "bench" => bench::bench(""),
+        line if let Some(parts) = line.strip_prefix("bench ") => bench::bench(parts),
         "lint" => lint::all(),
         "ci" => test().and_then(|()| lint::all()),
         "release" => release::all(),

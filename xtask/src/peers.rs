@@ -72,7 +72,11 @@ pub(crate) fn python(name: &str, requirements: &str) -> Result<PathBuf> {
 }
 
 /// Runs `install` on the peer's folder, unless it has already succeeded there with this `pin`.
-fn once(name: &str, pin: &str, install: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
+pub(crate) fn once(
+    name: &str,
+    pin: &str,
+    install: impl FnOnce(&Path) -> Result,
+) -> Result<PathBuf> {
     let peers = env::var_os("LARKREIN_PEERS").unwrap_or_else(|| ".peers".into());
     let folder = repository().join(peers).join(name);
     let stamp = folder.join(".installed");

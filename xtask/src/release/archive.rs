@@ -21,6 +21,10 @@ fn build_folder(gate: &Gate) -> PathBuf {
     gate.workspace.target.join("gate/optimised")
 }
 
+pub(super) fn binary(gate: &Gate) -> PathBuf {
+    build_folder(gate).join("release").join(PRODUCT)
+}
+
 pub(super) fn build(gate: &Gate) -> Result {
     let remap =
         |(folder, name): (PathBuf, _)| format!("--remap-path-prefix={}={name}", folder.display());
@@ -29,7 +33,7 @@ pub(super) fn build(gate: &Gate) -> Result {
         gate.workspace.cargo("build --locked --release --package larkrein --target-dir");
     build.arg(build_folder(gate)).env_remove(UNIFICATION);
     run(build.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f")))?;
-    gate.workspace.require_no_local_paths([build_folder(gate).join("release").join(PRODUCT)])
+    gate.workspace.require_no_local_paths([binary(gate)])
 }
 
 pub(super) fn make(gate: &Gate) -> Result {
@@ -42,11 +46,11 @@ pub(super) fn make(gate: &Gate) -> Result {
     fs::write(folder.join("THIRD-PARTY-LICENSES.txt"), licences::notices(workspace)?)?;
     workspace.require_no_local_paths(files_under(&folder)?.iter().map(|file| folder.join(file)))?;
     let built = match gate.is_rehearsal {
-        true => workspace.target.join("debug"),
-        false => build_folder(gate).join("release"),
+        true => workspace.target.join("debug").join(PRODUCT),
+        false => binary(gate),
     };
-    fs::copy(built.join(PRODUCT), folder.join(PRODUCT))
-        .map_err(|error| format!("there is no binary in {}: {error}", built.display()))?;
+    fs::copy(&built, folder.join(PRODUCT))
+        .map_err(|error| format!("there is no binary at {}: {error}", built.display()))?;
 
     // Neither the time of the build nor its user or umask gets in.
     let time = workspace.git("log -1 --format=%ct")?;

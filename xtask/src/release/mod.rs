@@ -65,6 +65,12 @@ pub(crate) fn all() -> Result {
     release(&repository(), &STEPS)
 }
 
+/// Builds the binary that a release would hold, from any tree.
+pub(crate) fn optimised_binary() -> Result<PathBuf> {
+    let gate = Gate::new(&repository(), true)?;
+    archive::build(&gate).map(|()| archive::binary(&gate))
+}
+
 /// Runs the named steps. Nothing that it leaves can pass for a release.
 pub(crate) fn rehearse(names: &str) -> Result {
     let find = |name| {
