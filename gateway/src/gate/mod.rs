@@ -2,14 +2,13 @@
 
 mod socket;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use larkrein_core::Language;
 use larkrein_core::guard::state::{APPROVALS, Asking, Door, Progress};
-use larkrein_core::guard::{Bench, Entry, GateCall, LedgerError, Places, Redactor};
+use larkrein_core::guard::{Bench, GateCall, LedgerError, Places, Redactor};
 use larkrein_core::ports::{Clearance, Gate, Roster, ToolUse};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::sleep;
@@ -20,8 +19,6 @@ use crate::gateway::{Gateway, Reads, lock, random};
 
 /// Calls that wait for a person. Any more are denied.
 const MOST_WAITING: usize = 128;
-/// Allowed calls whose audit entries are not on disk yet. Any more wait for the disk.
-const MOST_UNRECORDED: usize = 32;
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
 
 /// Applies a gateway's manifest to the tool calls of coding agents.
@@ -35,8 +32,6 @@ struct Inner {
     door: Door,
     roster: Mutex<Option<Arc<dyn Roster>>>,
     waiting: Semaphore,
-    unrecorded: Arc<Semaphore>,
-    is_trail_failing: AtomicBool,
 }
 
 impl CodingGate {
@@ -49,8 +44,6 @@ impl CodingGate {
             door: Door { name: name.to_owned(), run: hex::encode(random::<8>()) },
             roster: Mutex::default(),
             waiting: Semaphore::new(MOST_WAITING),
-            unrecorded: Arc::new(Semaphore::new(MOST_UNRECORDED)),
-            is_trail_failing: false.into(),
         }))
     }
 
@@ -100,7 +93,7 @@ impl Inner {
             return gateway.transact(Reads::Keys(&keys), |it| it.ask_again(&call)).await;
         }
         if let Some((clearance, entry)) = call.outright() {
-            return self.record(entry, clearance == Clearance::Pass).await.map(|()| clearance);
+            return gateway.record(entry).await.map(|()| clearance);
         }
         let full = |_| LedgerError(format!("{MOST_WAITING} calls already wait for a person"));
         let _place = self.waiting.try_acquire().map_err(full)?;
@@ -154,26 +147,5 @@ impl Inner {
             call
         });
         judged.await.map_err(|_| LedgerError("the rules failed on it".to_owned()))
-    }
-
-    /// An agent makes many harmless calls, so those do not wait for the disk while it works.
-    async fn record(self: &Arc<Self>, entry: Entry, is_harmless: bool) -> Result<(), LedgerError> {
-        let room = self.unrecorded.clone().try_acquire_owned().ok();
-        let room = room.filter(|_| is_harmless && !self.is_trail_failing.load(Ordering::Relaxed));
-        let (gate, running) = (self.clone(), self.gateway.running.clone().read_owned().await);
-        let write = async move {
-            let written = gate.gateway.record(entry).await;
-            gate.is_trail_failing.store(written.is_err(), Ordering::Relaxed);
-            drop(running);
-            written
-        };
-        let Some(room) = room else { return write.await };
-        tokio::spawn(async move {
-            if let Err(error) = write.await {
-                tracing::error!("a coding agent's call went unrecorded: {error}");
-            }
-            drop(room);
-        });
-        Ok(())
     }
 }
