@@ -370,6 +370,17 @@ words! {
     snapshot_expired() "快照已过期。" "the snapshot has expired.";
     snapshot_failed() "快照失败，电脑上的日志有详情。" "the snapshot failed; the log on the computer says more.";
 
+    // Time
+    seconds(count) "{count} 秒" "{count} s";
+    minutes(count) "{count} 分钟" "{count} min";
+    hours(count) "{count} 小时" "{count} h";
+    days(count) "{count} 天" "{count} d";
+    just_now() "刚刚" "just now";
+    time_ago(time) "{time}前" "{time} ago";
+}
+
+#[cfg(feature = "guard")]
+words! {
     // The guard's alerts
     alert_title(source) "larkrein 告警（{source}）" "larkrein alert ({source})";
     alert_broken_audit(fault) "审计链校验失败：{fault}。请运行 larkrein audit verify，并与备份比对。"
@@ -382,14 +393,6 @@ words! {
     alert_masking(tool, count, calls) "{tool}：最近 5 分钟的 {calls} 次调用中有 {count} 处被脱敏，远多于平时。" "{tool}: {count} values were masked in five minutes, in {calls} call(s), which is far more than usual.";
     alert_daily_cap(agent, tool) "{agent} 调用 {tool} 已达今日上限。" "{agent} has reached its daily cap of {tool}.";
     alert_more(count) "另有 {count} 条。" "And {count} more.";
-
-    // Time
-    seconds(count) "{count} 秒" "{count} s";
-    minutes(count) "{count} 分钟" "{count} min";
-    hours(count) "{count} 小时" "{count} h";
-    days(count) "{count} 天" "{count} d";
-    just_now() "刚刚" "just now";
-    time_ago(time) "{time}前" "{time} ago";
 }
 
 impl Words {
