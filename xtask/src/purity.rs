@@ -3,11 +3,12 @@
 use crate::shell::{Result, cargo, output};
 
 /// What the core may depend on directly.
-const ALLOWED: [&str; 17] = [
+const ALLOWED: [&str; 18] = [
     "async-trait",
     "base64",
     "cel",
     "chacha20poly1305",
+    "csv",
     "hex",
     "hmac",
     "ipnet",

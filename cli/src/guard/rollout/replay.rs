@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use larkrein_core::Timestamp;
 use larkrein_core::guard::rollout::{
-    BadRow, CallFile, Comparison, Finding, Passage, Replay, Row, Summary,
+    BadRow, CallFile, Comparison, Finding, Passage, Replay, Summary,
 };
 use larkrein_gateway::{LocalDisk, read_manifest};
 use serde_json::{Value, json};
@@ -137,26 +137,11 @@ impl Printer {
     }
 }
 
-fn read_rows(
-    path: &Path,
-    mut calls: CallFile,
-    mut take: impl FnMut(Result<Row, BadRow>) -> Result<(), Failure>,
-) -> Result<(), Failure> {
-    let unfit =
-        |cause: &dyn Display| Failure::usage(format!("cannot read {}: {cause}", path.display()));
-    let mut file = BufReader::new(File::open(path).map_err(|error| unfit(&error))?);
-    let mut line = Vec::new();
-    loop {
-        line.clear();
-        let mut bounded = file.by_ref().take(CallFile::LINE_LIMIT_BYTES as u64 + 1);
-        if bounded.read_until(b'\n', &mut line).map_err(|error| unfit(&error))? == 0 {
-            return calls.finish().map_err(|cause| unfit(&cause))?.into_iter().try_for_each(take);
-        }
-        calls.line(&line).map_err(|cause| unfit(&cause))?.into_iter().try_for_each(&mut take)?;
-        if !line.ends_with(b"\n") {
-            file.skip_until(b'\n').map_err(|error| unfit(&error))?;
-        }
-    }
+/// One byte more than a file may have tells that it is too long.
+fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(CallFile::LIMIT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 pub(super) async fn run(guard: Result<Guard, Failure>, options: Options) -> Result<(), Failure> {
@@ -174,7 +159,12 @@ pub(super) async fn run(guard: Result<Guard, Failure>, options: Options) -> Resu
         }
         let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
         let is_json = ["jsonl", "ndjson", "json"].iter().any(|it| ending == *it);
-        read_rows(&path, CallFile::new(&new, agent, tool, is_json), |row| match row {
+        let unfit = |cause: &dyn Display| {
+            Failure::usage(format!("cannot read {}: {cause}", path.display()))
+        };
+        let bytes = read_file(&path).map_err(|error| unfit(&error))?;
+        let calls = CallFile::new(&new, agent, tool, is_json);
+        calls.rows(&bytes).map_err(|cause| unfit(&cause))?.try_for_each(|row| match row {
             Ok(row) => printer.call(&replay.row(&row, now)),
             Err(bad) => printer.bad_row(bad),
         })?;

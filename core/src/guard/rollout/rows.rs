@@ -1,4 +1,4 @@
-//! Past calls in JSON Lines or CSV, as programs and spreadsheets save them, read line by line.
+//! Past calls in JSON Lines or CSV, as programs and spreadsheets save them.
 
 use serde::Serialize;
 use serde_json::{Map, Number, Value};
@@ -10,6 +10,7 @@ use crate::guard::request::plain;
 use crate::guard::{Manifest, Tool};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
+const ROW_LIMIT_BYTES: usize = 2 << 20;
 const NOT_UTF8: &str = "it is not UTF-8 text; save the file as UTF-8 (in Excel, as \"CSV UTF-8\")";
 
 /// A line that holds no call. The message quotes no argument.
@@ -29,7 +30,7 @@ pub struct Row {
     pub(super) at: Option<Timestamp>,
     fields: Map<String, Value>,
     /// The delimiter, if the fields are cells of text that a manifest has yet to give types to.
-    delimiter: Option<char>,
+    delimiter: Option<u8>,
 }
 
 /// `Order ID`, `order-id` and `orderId` are one name.
@@ -46,11 +47,11 @@ fn parameter<'a>(tool: &'a Tool, column: &str) -> Option<(&'a str, Kind)> {
 }
 
 /// A cell that does not fit its type stays text, for the policy to refuse.
-fn typed(cell: &str, kind: Kind, delimiter: char) -> Value {
+fn typed(cell: &str, kind: Kind, delimiter: u8) -> Value {
     let read = match kind {
         Kind::Integer | Kind::Number => {
             // Spreadsheets separate cells by semicolons where the comma is the decimal sign.
-            let text = cell.trim().replace(',', if delimiter == ';' { "." } else { "," });
+            let text = cell.trim().replace(',', if delimiter == b';' { "." } else { "," });
             let whole = text.parse::<i64>().ok().map(Number::from);
             whole.or_else(|| Number::from_f64(text.parse().ok()?)).map(Value::from)
         }
@@ -74,26 +75,26 @@ impl Row {
     }
 }
 
-enum Form {
-    Unknown,
-    Json,
-    Csv(Sheet, Option<Vec<String>>),
-}
-
-/// A file of calls that is being read.
+/// How to read a file of calls.
 pub struct CallFile<'a> {
     manifest: &'a Manifest,
     agent: Option<String>,
     tool: Option<String>,
-    form: Form,
-    lines: u64,
+    is_json: bool,
 }
 
-type Rows = Vec<Result<Row, BadRow>>;
+type Rows<'a> = Box<dyn Iterator<Item = Result<Row, BadRow>> + 'a>;
+
+pub(super) fn text_of(row: &[u8]) -> Result<&str, String> {
+    if row.len() > ROW_LIMIT_BYTES {
+        return Err(format!("a row has over {} MiB", ROW_LIMIT_BYTES >> 20));
+    }
+    str::from_utf8(row).map_err(|_| NOT_UTF8.to_owned())
+}
 
 impl<'a> CallFile<'a> {
-    /// No call is longer. Give a longer line cut off after this and one more byte.
-    pub const LINE_LIMIT_BYTES: usize = 2 << 20;
+    /// No file is longer.
+    pub const LIMIT_BYTES: usize = 256 << 20;
 
     /// `agent` and `tool` are for rows that name none. Unless the file `is_json` by its name, its
     /// first line tells.
@@ -103,106 +104,79 @@ impl<'a> CallFile<'a> {
         tool: Option<String>,
         is_json: bool,
     ) -> Self {
-        Self {
-            manifest,
-            agent,
-            tool,
-            form: if is_json { Form::Json } else { Form::Unknown },
-            lines: 0,
-        }
+        Self { manifest, agent, tool, is_json }
     }
 
-    /// Takes the next line, and gives the rows that it completes.
+    /// The rows of `file`, each read when it is asked for.
     ///
     /// # Errors
     /// If the file as a whole cannot be read.
-    pub fn line(&mut self, bytes: &[u8]) -> Result<Rows, String> {
-        self.lines += 1;
-        let line = self.lines;
-        if line == 1 {
-            check_start(bytes)?;
+    pub fn rows(&'a self, file: &'a [u8]) -> Result<Rows<'a>, String> {
+        if file.len() > Self::LIMIT_BYTES {
+            return Err(format!("it has over {} MiB; split it", Self::LIMIT_BYTES >> 20));
         }
-        let bad = |error: String| Ok(vec![Err(BadRow { line, error })]);
-        let is_first = matches!(self.form, Form::Unknown);
-        let text = match str::from_utf8(bytes.strip_prefix(BOM).unwrap_or(bytes)) {
-            _ if bytes.len() > Self::LINE_LIMIT_BYTES => {
-                Err(format!("a line has over {} bytes", Self::LINE_LIMIT_BYTES))
-            }
-            text => text.map_err(|_| NOT_UTF8.to_owned()),
-        };
-        let text = match text {
-            Ok(text) => text.trim_end_matches(['\r', '\n']),
-            Err(error) if is_first => return Err(error),
-            Err(error) => return bad(error),
-        };
-        if is_first && !self.learn_form(text)? {
-            return Ok(Vec::new());
+        let file = file.strip_prefix(BOM).unwrap_or(file);
+        check_start(file.trim_ascii_start())?;
+        if !self.is_json && !matches!(file.trim_ascii_start(), [] | [b'{', ..]) {
+            return self.csv_rows(file);
         }
-        if let Form::Csv(sheet, _) = &mut self.form {
-            sheet.push(line, text);
-            return self.records(false);
-        }
+        let lines = (1..).zip(file.split(|byte| *byte == b'\n'));
+        let lines = lines.filter(|(_, bytes)| !bytes.trim_ascii().is_empty());
+        Ok(Box::new(lines.map(|(line, bytes)| self.json_row(line, bytes))))
+    }
+
+    fn json_row(&self, line: u64, bytes: &[u8]) -> Result<Row, BadRow> {
+        let bad = |error: String| BadRow { line, error };
+        // Files that were joined end to end have a mark at each seam.
+        let text = text_of(bytes.strip_prefix(BOM).unwrap_or(bytes)).map_err(bad)?;
         match serde_json::from_str(text) {
-            _ if text.trim().is_empty() => Ok(Vec::new()),
-            Ok(Value::Object(fields)) => Ok(vec![self.row(line, fields, None)]),
-            Ok(_) => bad("it is not a JSON object".to_owned()),
-            Err(error) => bad(format!("it is not valid JSON, from column {}", error.column())),
+            Ok(Value::Object(fields)) => self.row(line, fields, None),
+            Ok(_) => Err(bad("it is not a JSON object".to_owned())),
+            Err(error) => Err(bad(format!("it is not valid JSON, from column {}", error.column()))),
         }
     }
 
-    /// The rows that were left at the end of the file.
-    ///
-    /// # Errors
-    /// If the file as a whole cannot be read.
-    pub fn finish(mut self) -> Result<Rows, String> {
-        self.records(true)
-    }
-
-    /// Says whether the line is more than a hint of the form.
-    fn learn_form(&mut self, line: &str) -> Result<bool, String> {
-        let hint = line.trim_matches('"').strip_prefix("sep=").and_then(|it| it.chars().next());
+    fn csv_rows(&'a self, file: &'a [u8]) -> Result<Rows<'a>, String> {
+        let mut lines = file.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
+        let first = text_of(lines.find(|line| !line.is_empty()).unwrap_or_default())?;
+        if first.contains('\r') {
+            return Err("its lines end in CR alone; save it with LF or CRLF".to_owned());
+        }
+        // Excel may name the delimiter on a line of its own.
+        let hint = first.trim_matches('"').strip_prefix("sep=").map(|it| it.chars().next());
         let commonest =
-            ['，', '\t', ';', ','].into_iter().max_by_key(|it| line.matches(*it).count());
-        self.form = match line.trim_start().chars().next() {
-            None => return Ok(false),
-            Some('{') => Form::Json,
-            _ if line.contains('\r') => {
-                return Err("its lines end in CR alone; save it with LF or CRLF".to_owned());
+            ['，', '\t', ';', ','].into_iter().max_by_key(|it| first.matches(*it).count());
+        let delimiter = hint.map_or(commonest, |named| named.or(Some('\t'))).unwrap_or(',');
+        let delimiter = (u8::try_from(delimiter).ok().filter(u8::is_ascii)).ok_or_else(|| {
+            format!(
+                "its cells are separated by `{delimiter}`; use ASCII commas, semicolons or tabs"
+            )
+        })?;
+        let is_blank = |cells: &[String]| cells.iter().all(|cell| cell.trim().is_empty());
+        let mut records = Sheet::new(file, delimiter)
+            .filter(move |record| !record.as_ref().is_ok_and(|(_, cells)| is_blank(cells)))
+            .skip(hint.is_some().into());
+        let Some(header) = records.next() else { return Ok(Box::new(std::iter::empty())) };
+        let (_, header) = header.map_err(|bad| format!("in its header, {}", bad.error))?;
+        let columns = columns(&header, [("agent", &self.agent), ("tool", &self.tool)])?;
+        Ok(Box::new(records.map(move |record| {
+            let (line, cells) = record?;
+            let (found, wanted) = (cells.len(), columns.len());
+            if found != wanted {
+                let error = format!("it has {found} cell(s), and the header has {wanted}");
+                return Err(BadRow { line, error });
             }
-            _ => Form::Csv(Sheet::new(hint.or(commonest).unwrap_or(',')), None),
-        };
-        Ok(hint.is_none())
-    }
-
-    fn records(&mut self, is_at_end: bool) -> Result<Rows, String> {
-        let mut rows = Vec::new();
-        while let Form::Csv(sheet, header) = &mut self.form
-            && let Some(record) = sheet.pop(is_at_end)
-        {
-            let delimiter = Some(sheet.delimiter);
-            match (record, &*header) {
-                (Err(bad), None) => return Err(format!("in its header, {}", bad.error)),
-                (Err(bad), Some(_)) => rows.push(Err(bad)),
-                (Ok((_, cells)), _) if cells.iter().all(|cell| cell.trim().is_empty()) => {}
-                (Ok((_, cells)), None) => {
-                    let given = [("agent", &self.agent), ("tool", &self.tool)];
-                    *header = Some(columns(&cells, given)?);
-                }
-                (Ok((line, cells)), Some(columns)) => {
-                    let cells = columns.iter().cloned().zip(cells).filter(|(_, it)| !it.is_empty());
-                    let fields = cells.map(|(column, cell)| (column, cell.into())).collect();
-                    rows.push(self.row(line, fields, delimiter));
-                }
-            }
-        }
-        Ok(rows)
+            let cells = columns.iter().cloned().zip(cells).filter(|(_, it)| !it.is_empty());
+            let fields = cells.map(|(column, cell)| (column, cell.into())).collect();
+            self.row(line, fields, Some(delimiter))
+        })))
     }
 
     fn row(
         &self,
         line: u64,
         mut fields: Map<String, Value>,
-        delimiter: Option<char>,
+        delimiter: Option<u8>,
     ) -> Result<Row, BadRow> {
         let bad = |error: &str| BadRow { line, error: error.to_owned() };
         let is_nested = fields.get("arguments").is_some_and(Value::is_object);
@@ -240,7 +214,7 @@ impl<'a> CallFile<'a> {
 }
 
 fn check_start(bytes: &[u8]) -> Result<(), String> {
-    Err(match bytes.strip_prefix(BOM).unwrap_or(bytes) {
+    Err(match bytes {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => NOT_UTF8,
         [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
             "it is a workbook; save the sheet as \"CSV UTF-8\""

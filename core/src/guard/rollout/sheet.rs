@@ -1,100 +1,60 @@
-//! Splits the lines of a CSV file into records. CSV libraries let a quote that is never closed
-//! swallow the rows after it; here it spoils its own line alone.
+//! The records of a CSV file, each with the line that it starts on.
 
-use std::collections::VecDeque;
+use csv::{ByteRecord, Reader, ReaderBuilder};
 
 use super::BadRow;
+use super::rows::text_of;
 
-/// How many lines and bytes one record may span.
-const MOST_LINES: usize = 1000;
-const MOST_BYTES: usize = 2 << 20;
-
-pub(super) struct Sheet {
-    pub(super) delimiter: char,
-    /// How many cells a record has, once the first has told.
-    width: Option<usize>,
-    waiting: VecDeque<(u64, String)>,
-    /// The record that the first `read` of the waiting lines begin.
-    cells: Vec<String>,
-    read: usize,
-    bytes: usize,
+pub(super) struct Sheet<'a> {
+    reader: Reader<&'a [u8]>,
+    bytes: &'a [u8],
+    /// The line that the reader has come to.
+    line: u64,
 }
 
-/// Adds a line to `cells`, going on with the last if that is open. Says whether the last stays open.
-fn split(line: &str, delimiter: char, cells: &mut Vec<String>) -> Result<bool, &'static str> {
-    let mut open = cells.pop().map(|cell| cell + "\n");
-    let mut rest = line;
-    loop {
-        if open.is_none()
-            && let Some(inside) = rest.trim_start_matches(' ').strip_prefix('"')
-        {
-            (open, rest) = (Some(String::new()), inside);
-        }
-        let next = if let Some(mut cell) = open.take() {
-            let Some((text, after)) = rest.split_once('"') else {
-                cells.push(cell + rest);
-                return Ok(true);
-            };
-            cell.push_str(text);
-            if let Some(inside) = after.strip_prefix('"') {
-                (open, rest) = (Some(cell + "\""), inside);
-                continue;
-            }
-            cells.push(cell);
-            match after.trim_start_matches(' ') {
-                "" => None,
-                more => Some(
-                    more.strip_prefix(delimiter)
-                        .ok_or("a quote is not closed where its cell ends")?,
-                ),
-            }
+fn line_breaks(bytes: &[u8]) -> u64 {
+    bytes.iter().filter(|byte| **byte == b'\n').count() as u64
+}
+
+impl<'a> Sheet<'a> {
+    pub(super) fn new(bytes: &'a [u8], delimiter: u8) -> Self {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true);
+        Self { reader: builder.from_reader(bytes), bytes, line: 1 }
+    }
+}
+
+/// A quote that is left open takes the next rows into its cell, and the reader does not object.
+fn swallows_rows(record: &ByteRecord, written: &[u8]) -> bool {
+    let written = String::from_utf8_lossy(written);
+    let mut spanning = record.iter().filter(|cell| cell.contains(&b'\n'));
+    let mut rest = &*written;
+    spanning.any(|cell| {
+        let quoted = format!("\"{}\"", String::from_utf8_lossy(cell).replace('"', "\"\""));
+        rest.split_once(&quoted).map(|(_, after)| rest = after).is_none()
+    })
+}
+
+impl Iterator for Sheet<'_> {
+    type Item = Result<(u64, Vec<String>), BadRow>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let (start, mut record) = (self.reader.position().byte() as usize, ByteRecord::new());
+        let has_more = self.reader.read_byte_record(&mut record);
+        has_more.expect("a flexible reader of memory does not fail").then_some(())?;
+        let read = &self.bytes[start..self.reader.position().byte() as usize];
+        // The reader's own count of lines is from before the blank ones that it skips.
+        let (blank, written) =
+            read.split_at(read.iter().take_while(|byte| b"\r\n".contains(byte)).count());
+        let line = self.line + line_breaks(blank);
+        self.line = line + line_breaks(written);
+        let cells = if swallows_rows(&record, written) {
+            let last = line + line_breaks(written.trim_ascii_end());
+            Err(format!("a quote is not closed, so nothing was judged from here to line {last}"))
         } else {
-            let mut parts = rest.splitn(2, delimiter);
-            cells.extend(parts.next().map(str::to_owned));
-            parts.next()
+            let cell = |cell| String::from_utf8_lossy(cell).replace("\r\n", "\n");
+            text_of(written).map(|_| record.iter().map(cell).collect())
         };
-        let Some(next) = next else { return Ok(false) };
-        rest = next;
-    }
-}
-
-impl Sheet {
-    pub(super) fn new(delimiter: char) -> Self {
-        let (waiting, cells) = (VecDeque::new(), Vec::new());
-        Self { delimiter, width: None, waiting, cells, read: 0, bytes: 0 }
-    }
-
-    pub(super) fn push(&mut self, number: u64, line: &str) {
-        self.waiting.push_back((number, line.to_owned()));
-    }
-
-    /// The next record with the line that it starts on, if the lines so far hold all of it.
-    pub(super) fn pop(&mut self, is_at_end: bool) -> Option<Result<(u64, Vec<String>), BadRow>> {
-        let unclosed = || Err("a quote is never closed".to_owned());
-        let line = self.waiting.front()?.0;
-        let ended = loop {
-            let Some((_, text)) = self.waiting.get(self.read) else {
-                break is_at_end.then(unclosed)?;
-            };
-            (self.read, self.bytes) = (self.read + 1, self.bytes + text.len());
-            match split(text, self.delimiter, &mut self.cells) {
-                Ok(true) if self.read < MOST_LINES && self.bytes < MOST_BYTES => {}
-                Ok(true) => break unclosed(),
-                Ok(false) => break self.check_width(),
-                Err(cause) => break Err(cause.to_owned()),
-            }
-        };
-        self.waiting.drain(..if ended.is_ok() { self.read } else { 1 });
-        (self.read, self.bytes) = (0, 0);
-        let cells = std::mem::take(&mut self.cells);
-        Some(ended.map(|()| (line, cells)).map_err(|error| BadRow { line, error }))
-    }
-
-    fn check_width(&mut self) -> Result<(), String> {
-        let (found, wanted) = (self.cells.len(), *self.width.get_or_insert(self.cells.len()));
-        if found == wanted || self.cells.iter().all(|cell| cell.trim().is_empty()) {
-            return Ok(());
-        }
-        Err(format!("it has {found} cell(s), and the header has {wanted}"))
+        Some(cells.map(|cells| (line, cells)).map_err(|error| BadRow { line, error }))
     }
 }

@@ -164,12 +164,8 @@ fn read(file: &[u8]) -> Result<String, String> {
          order_id: { type: string, pattern: '00[0-9]' }, n: { type: number, maximum: 2, required: false }, \
          rush: { type: boolean, default: false }, note: { type: string, enum: [\"x,\\n\\\"y\\\"\"], required: false } }",
     );
-    let (mut calls, mut rows) =
-        (CallFile::new(&manifest, Some("a".to_owned()), None, false), Vec::new());
-    for line in file.split_inclusive(|byte| *byte == b'\n') {
-        rows.extend(calls.line(line)?);
-    }
-    rows.extend(calls.finish()?);
+    let calls = CallFile::new(&manifest, Some("a".to_owned()), None, false);
+    let rows: Vec<_> = calls.rows(file)?.collect();
     let mut replay = Replay::new(&manifest, None);
     let shown = rows.iter().map(|row| match row.as_ref().map(|row| replay.row(row, NOW)) {
         Ok(call) => format!("{} {}", call.line.unwrap(), call.new),
@@ -189,10 +185,9 @@ fn files_are_read_as_people_save_them() {
         ("sep=|\ntool|order_id\nt|007", "3 allow"),
         ("tool\torder_id\nt\t007\nnone\t007", "2 allow, 3 deny"),
         ("tool,order_id,note\nt,007,\"x,\r\n\"\"y\"\"\"\nt,007,", "2 allow, 4 allow"),
-        (
-            "tool,order_id\nt,\"007\nt,007\nt,\"007\"\nt\nt,\"007\nt,007",
-            "2 bad, 3 allow, 4 allow, 5 bad, 6 bad, 7 allow",
-        ),
+        ("tool,order_id\nt,\"007\nt,007\nt,\"007\"\nt\nt,\"007\nt,007", "2 bad, 5 bad, 6 bad"),
+        ("\r\ntool,order_id\r\nt,\"007\r\nt,\"007\r\n\r\nt,007\r\n", "3 bad, 6 allow"),
+        ("sep=\t\ntool\torder_id\nt\t007", "3 allow"),
         ("tool,order_id,extra\nt,007,\nt,007,1", "2 allow, 3 invalid"),
         ("tool,arguments\nt,\"{\"\"order_id\"\":\"\"007\"\"}\"\nt,oops", "2 allow, 3 bad"),
         (
@@ -215,6 +210,7 @@ fn files_are_read_as_people_save_them() {
         (b"[{}]", "JSON array"),
         (b"order_id\n007", "--tool"),
         (b"tool,n,n", "twice"),
+        ("tool，n".as_bytes(), "ASCII commas"),
         (b"tool,n\rt,1\r", "CR alone"),
     ] {
         assert!(read(file).unwrap_err().contains(cause), "{cause}");
