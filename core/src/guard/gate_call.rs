@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::rollout::{Judgement, Trial};
+use super::examiner::mark;
+use super::redact::has_marker;
+use super::rollout::{Doubt, Judgement, Trial};
 use super::state::{SHOWN_LIMIT_BYTES, SLOT_DIGITS};
 use super::{
     Action, Decision, Disk, Entry, Event, Keyring, Manifest, Places, Redactor, Ruling, Status,
@@ -66,11 +68,23 @@ impl Bench<'_> {
         self.manifest.judge_action(action, &Places { workspaces, ..self.places.clone() }, self.disk)
     }
 
-    /// The ruling on the call that `entry` records, if that is a coding agent's and was kept.
-    pub(super) fn judge_again(&self, entry: &Entry) -> Option<Ruling> {
-        let (Site { project, cwd, .. }, input) =
-            (entry.coding.as_ref()?, entry.arguments.as_ref()?);
-        Some(self.judge(Action { agent: &entry.agent, tool: &entry.tool, input, cwd }, project))
+    /// Stands for the rules, as [`Entry::checks`] keeps them. The default policy is the version's.
+    fn mark(&self) -> String {
+        mark(&json!([env!("CARGO_PKG_VERSION"), self.manifest.coding.spelled_out()]))
+    }
+
+    /// The verdict on the coding agent's call that `entry` records, which was `old`.
+    pub(super) fn judge_again(&self, entry: &Entry, old: &Judgement) -> Result<Judgement, Doubt> {
+        match (&entry.coding, &entry.arguments) {
+            (Some(Site { project, cwd, .. }), Some(input)) if !has_marker(input) => {
+                let action = Action { agent: &entry.agent, tool: &entry.tool, input, cwd };
+                let ruling = self.judge(action, project);
+                Ok(Judgement::ruled(ruling.decision, &ruling.rule))
+            }
+            _ if entry.checks == self.mark() => Ok(old.clone()),
+            (_, Some(_)) => Err(Doubt::Masked),
+            (_, None) => Err(Doubt::NotKept),
+        }
     }
 }
 
@@ -144,12 +158,15 @@ impl GateCall {
         let digest = keyring.hashes.digest("task", &whose.to_string());
         let trace = TraceId::new(std::array::from_fn(|index| digest[index]));
         let kept = Some(outline(input)).filter(|it| it.to_string().len() <= SHOWN_LIMIT_BYTES);
+        let arguments = kept.map(|it| redactor.mask_value(&it));
+        let needs_mark = arguments.as_ref().is_none_or(has_marker);
         let entry = Entry {
             trace: Some(trace.clone()),
             agent: agent.as_str().chars().take(64).collect(),
             tool: tool.chars().take(200).collect(),
             rule: ruling.rule.clone(),
-            arguments: kept.map(|it| redactor.mask_value(&it)),
+            arguments,
+            checks: if needs_mark { bench.mark() } else { String::new() },
             coding: Some(Site { decision, project: project.clone(), cwd: cwd.clone() }),
             call,
             ..Entry::default()

@@ -157,7 +157,10 @@ async fn a_desk_session_is_asked_about_on_the_phone_and_a_tap_reaches_no_further
         .unwrap();
     let replayed = rig.run(&["policy", "replay", "next.yaml"]).await.stdout;
     assert!(replayed.contains("would be deny: never"), "{replayed}");
-    assert!(replayed.contains(": 1 changed") && replayed.contains(" 0 cannot"), "{replayed}");
+    // A new rule could be about the password that was masked; the same rules say the same.
+    assert!(replayed.contains(": 1 changed") && replayed.contains(" 1 cannot"), "{replayed}");
+    let replayed = rig.run(&["policy", "replay", "tools.yaml"]).await.stdout;
+    assert!(replayed.contains(": 0 changed") && replayed.contains(" 0 cannot"), "{replayed}");
     rig.finish();
 }
 

@@ -189,6 +189,11 @@ impl Disk for BareDisk {
 }
 
 impl Section {
+    /// Differs whenever the rules do.
+    pub(crate) fn spelled_out(&self) -> String {
+        format!("{:?}", self.rules)
+    }
+
     /// `plain` is the section as it was written, and `approvers` are the manifest's.
     pub(crate) fn check<'a>(
         &self,

@@ -22,11 +22,18 @@ pub(crate) fn is_name(text: &str) -> bool {
 }
 
 /// A name, and the line that it is on.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(from = "Spanned<String>")]
 pub(crate) struct Name {
     text: String,
     line: u64,
+}
+
+/// Without the line, so that a rule which has only moved is spelled out the same.
+impl std::fmt::Debug for Name {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Debug::fmt(&self.text, f)
+    }
 }
 
 impl From<Spanned<String>> for Name {

@@ -19,7 +19,7 @@ pub enum Doubt {
     Masked,
     /// Only the arguments' names and a digest were kept.
     Summarised,
-    /// The call was refused, and nothing of its arguments was kept.
+    /// Nothing of its arguments was kept.
     NotKept,
     /// A value may have been the caller's or a default that has changed.
     Defaulted,
@@ -31,7 +31,7 @@ impl Doubt {
         match self {
             Self::Masked => "a value that matters was masked",
             Self::Summarised => "only the arguments' names and a digest were kept",
-            Self::NotKept => "the arguments of this refusal were not kept",
+            Self::NotKept => "the arguments were not kept",
             Self::Defaulted => "a value may be a default that has changed",
         }
     }

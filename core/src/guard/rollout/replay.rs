@@ -10,7 +10,6 @@ use super::{Doubt, Judgement, Passage, Row};
 use crate::Timestamp;
 use crate::guard::examiner::mark_of_limits;
 use crate::guard::policy::OUT_OF_SCOPE;
-use crate::guard::redact::has_marker;
 use crate::guard::state::Quota;
 use crate::guard::{Bench, Caller, Disk, Entry, Event, Manifest, Permit, Places, TraceId, Verdict};
 
@@ -112,14 +111,10 @@ impl Comparison {
     }
 
     fn of_coding(bench: &Bench, entry: &Entry, old: Judgement) -> Self {
-        let ruled = bench.judge_again(entry).map(|it| Judgement::ruled(it.decision, &it.rule));
-        let doubt = match (&ruled, &entry.arguments) {
-            (None, _) => Some(Doubt::NotKept),
-            (Some(new), Some(kept)) if *new != old && has_marker(kept) => Some(Doubt::Masked),
-            _ => None,
-        };
+        let ruled = bench.judge_again(entry, &old);
+        let doubt = ruled.as_ref().err().copied();
         let unknown = |verdict| Judgement::new(verdict, "not known");
-        let new = ruled.filter(|_| doubt.is_none()).unwrap_or_else(|| unknown(Passage::Allow));
+        let new = ruled.unwrap_or_else(|_| unknown(Passage::Allow));
         let (trace, at_worst) = (entry.trace.clone(), doubt.map(|_| unknown(Passage::Deny)));
         Self {
             trace,
