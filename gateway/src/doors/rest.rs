@@ -115,9 +115,7 @@ fn credential(gateway: &Gateway, headers: &HeaderMap) -> Credential {
 async fn metrics(State(doors): State<Arc<Doors>>, headers: HeaderMap) -> Handled {
     let is_proxied = ["forwarded", "x-forwarded-for"].iter().any(|it| headers.contains_key(*it));
     if is_proxied || !is_local_scrape(&doors.url, &text_of(&headers, "host").unwrap_or_default()) {
-        let (manifest, holder) =
-            doors.gateway.identify(&credential(&doors.gateway, &headers)).await?;
-        manifest.shows_metrics(&holder)?;
+        doors.gateway.admit_scrape(&credential(&doors.gateway, &headers)).await?;
     }
     let format = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
     Ok((format, doors.gateway.metrics().await).into_response())

@@ -5,9 +5,9 @@ mod outlets;
 use std::sync::Mutex;
 
 use larkrein_core::Timestamp;
-use larkrein_core::guard::state::Standing;
-use larkrein_core::guard::watch::{Alarm, Alerts, Metrics, Readings, Spans};
-use larkrein_core::guard::{Commit, Entry};
+use larkrein_core::guard::state::{Credential, Standing};
+use larkrein_core::guard::watch::{Alarm, Alerts, Metrics, Readings, Scrapers, Spans};
+use larkrein_core::guard::{Commit, Entry, Refusal};
 pub use outlets::{Collector, Outlets};
 use tokio::sync::Notify;
 
@@ -16,6 +16,7 @@ use crate::gateway::{Gateway, lock, now};
 #[derive(Default)]
 pub(crate) struct Watch {
     state: Mutex<State>,
+    scrapers: Mutex<Scrapers>,
     /// Told when something has become due, or due sooner.
     changed: Notify,
 }
@@ -90,6 +91,12 @@ impl Gateway {
         if is_fault && breaker.check(self.uptime()).is_err() {
             self.watch.raise(Alarm::OpenBreaker { tool: tool.to_owned() });
         }
+    }
+
+    pub(crate) async fn admit_scrape(&self, credential: &Credential) -> Result<(), Refusal> {
+        let identified = self.identify(credential).await;
+        let checked = identified.and_then(|(manifest, holder)| manifest.shows_metrics(&holder));
+        lock(&self.watch.scrapers).admit(now(), credential, checked)
     }
 
     /// What `/metrics` serves, in Prometheus's text format.

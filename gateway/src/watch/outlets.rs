@@ -23,6 +23,8 @@ const POST_WITHIN: Duration = Duration::from_secs(10);
 const LAST_EXPORT_WITHIN: Duration = Duration::from_secs(2);
 const WAITING_BULLETINS: usize = 16;
 const VERIFY_EVERY: Duration = Duration::from_secs(6 * 3600);
+/// If the ledger was away.
+const VERIFY_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 /// Where a gateway's alerts and spans go. Alerts are always logged too.
 #[derive(Clone, Default)]
@@ -131,12 +133,14 @@ impl Gateway {
         };
         let verify = async {
             while chat.is_some() || webhook.is_some() {
-                match self.verify_trail().await {
+                let verified = self.verify_trail().await;
+                let pause = if verified.is_ok() { VERIFY_EVERY } else { VERIFY_AGAIN_AFTER };
+                match verified {
                     Ok(Ok(_)) => {}
                     Ok(Err(fault)) => self.watch.raise(Alarm::BrokenAudit { fault }),
                     Err(_) => self.watch.raise(Alarm::LedgerDown),
                 }
-                sleep(VERIFY_EVERY).await;
+                sleep(pause).await;
             }
         };
         tokio::select! {

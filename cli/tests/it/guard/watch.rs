@@ -3,9 +3,10 @@
 use std::fs;
 use std::process::Stdio;
 
-use larkrein_sim::peers;
+use larkrein_sim::{Postgres, peers};
 use serde_json::{Value, json};
 
+use super::cluster::use_database;
 use super::rig::{Guard, Reply};
 use crate::rig::eventually;
 
@@ -151,4 +152,32 @@ async fn calls_show_in_prometheus_and_as_spans_under_their_callers() {
     assert_eq!(seen.last().unwrap().headers["x-team"], "ops");
     assert!(!json!(posts).to_string().contains("private"));
     guard.rig.finish();
+}
+
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn while_the_database_is_away_that_is_told_and_a_scraper_goes_on() {
+    let (mut postgres, mut guard) =
+        tokio::join!(Postgres::new(), Guard::new(MANIFEST, &["shop", "prometheus"]));
+    use_database(&mut guard, &postgres, "postgres");
+    let webhook = format!("{}/hook/4711", guard.api.url);
+    guard.rig.configure(&format!("[gateway.alerts]\nwebhook = '{webhook}'\ngather = '200ms'"));
+    guard.run(&["migrate"]).await;
+    guard.start().await;
+    let newest = guard.run(&["key", "new", "prometheus"]).await;
+    let (newest, revoked, shop) = (newest.trim(), &guard.keys["prometheus"], &guard.keys["shop"]);
+    let scrape =
+        async |key: &str| guard.scrape(&[("x-forwarded-for", "::1"), ("x-api-key", key)]).await;
+    assert_eq!([scrape(newest).await.0, scrape(revoked).await.0], [200, 200]);
+    guard.run(&["key", "revoke", "prometheus", "--keep-newest"]).await;
+    assert_eq!([scrape(revoked).await.0, scrape(shop).await.0], [401, 409]);
+
+    postgres.crash();
+    let is_down =
+        async || scrape(newest).await.1.contains("\nlarkrein_ledger_up 0\n").then_some(());
+    eventually("the metrics to say so", is_down).await;
+    for key in [revoked, shop, "lrk_wrong"] {
+        assert_eq!(scrape(key).await.0, 424);
+    }
+    guard.wait_alerts(&["ledger_down"]).await;
 }

@@ -65,6 +65,10 @@ impl Credential {
         token().unwrap_or(Self { record, token: None })
     }
 
+    pub(crate) fn is_token(&self) -> bool {
+        self.token.is_some()
+    }
+
     /// The key of the record that says who holds it.
     pub fn record(&self) -> &str {
         &self.record

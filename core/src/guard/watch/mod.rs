@@ -5,11 +5,13 @@
 
 mod alerts;
 mod metrics;
+mod scrapers;
 mod spans;
 mod trend;
 
 pub use alerts::{Alarm, AlertPace, Alerts, Bulletin};
 pub use metrics::{Metrics, Readings, is_local_scrape};
+pub use scrapers::Scrapers;
 pub use spans::Spans;
 
 /// A name that a caller may have chosen, as something that no chat or query takes for markup.
