@@ -276,6 +276,7 @@ words! {
     answered_elsewhere() "已在电脑上回答" "Answered on the computer";
     allowed_off_card() "已在别处允许" "Allowed elsewhere";
     rejected_off_card() "已在别处拒绝" "Rejected elsewhere";
+    only_by_shadow(rule) "策略本会拦截这次调用，只因该 Agent 处于影子模式才来审批：{rule}" "The policy would refuse this, were its agent not in shadow: {rule}";
     crosses_domains(from, to) "跨域调用：{from} → {to}" "It crosses from the domain {from} to {to}.";
     needs_approvers(count) "高危操作，需要 {count} 位不同的审批人都允许。" "It is dangerous, so {count} different approvers must allow it.";
     request_void() "已失效" "Void";

@@ -25,6 +25,8 @@ pub struct Petition {
     pub arguments: Body,
     /// The agent's domain and the tool's, if they differ.
     pub crossing: Option<(String, String)>,
+    /// The rule that would have refused it, were its agent not in shadow.
+    pub would_refuse: Option<String>,
     /// How many different people must allow it.
     pub approvers_needed: usize,
     /// Set if a coding agent asks.

@@ -76,6 +76,9 @@ impl<'a> Desk<'a> {
                     @if !approval.description.is_empty() {
                         p { (frame::clipped(&approval.description, LISTED_LIMIT_BYTES)) }
                     }
+                    @if let Some(rule) = &approval.would_refuse {
+                        p.notice.bad { (words.only_by_shadow) " " (frame::clipped(rule, 500)) }
+                    }
                     @if need.count > 1 { p.notice.bad { (words.needs_two) } }
                     @if let Some((from, to)) = &need.crossing {
                         p.notice.waiting { (words.crosses_domains) " " (from) " → " (to) }

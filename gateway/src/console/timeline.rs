@@ -6,7 +6,7 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Entry, Event, LedgerError, TraceId, story};
+use larkrein_core::guard::{Entry, Event, LedgerError, Shift, TraceId, story};
 use maud::{Markup, html};
 use serde_json::Value;
 
@@ -55,11 +55,20 @@ fn facts(visit: &Visit, entry: &Entry, shown: &TraceId, is_new: bool) -> Markup 
             .filter(|count| *count > 1)
             .map(|count| format!("{} {count}", words.attempts)),
     ];
+    let candidate = entry.candidate.as_ref().and_then(|trial| {
+        let would = match trial.would {
+            Shift::Agree => return None,
+            Shift::Refuse => words.would_refuse,
+            Shift::Ask => words.would_ask,
+            Shift::Pass => words.would_pass,
+        };
+        Some(format!("{would} · {}", trial.rule))
+    });
     let facts = [
         (words.reason, entry.note.clone()),
         (words.rule, if is_new { entry.rule.clone() } else { String::new() }),
         (words.would_refuse, entry.would_refuse.clone()),
-        (words.candidate, entry.candidate.iter().map(|it| it.rule.as_str()).collect()),
+        (words.candidate, candidate.unwrap_or_default()),
         (words.approvers, entry.approvers.join(", ")),
         (words.reply, reply.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
         (words.masked, masked.join(", ")),

@@ -57,6 +57,7 @@ words! {
     review "查看全文" "Review";
     asked_by "请求方" "Asked by";
     needs_two "高危操作，需要两位不同的审批人都允许。" "This is dangerous, so two different approvers must allow it.";
+    only_by_shadow "策略本会拦截这次调用，只因该 Agent 处于影子模式才来审批：" "The policy would refuse this, were its agent not in shadow:";
     crosses_domains "跨域调用：" "It crosses domains:";
     long_arguments "参数较长。查看全文后才能允许。" "The arguments are long. Review them whole to allow this.";
     waits_for_you "等待你决定" "Waiting for you";
@@ -116,6 +117,8 @@ words! {
     rule "规则" "Rule";
     would_refuse "本会拦截" "Would refuse";
     candidate "候选清单" "Candidate";
+    would_ask "本会要求更多审批" "Would need more approval";
+    would_pass "本会更易放行" "Would pass more easily";
     approval "审批单" "Approval";
     approvers "审批人" "Approvers";
     reply "响应" "Reply";

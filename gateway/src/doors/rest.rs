@@ -252,6 +252,9 @@ async fn approvals(
     let shown = |approval: &Approval| {
         let mut shown = summary(approval);
         shown["arguments"] = redactor.mask_value(&approval.arguments);
+        if let Some(rule) = &approval.would_refuse {
+            shown["would_refuse"] = rule.as_str().into();
+        }
         shown
     };
     Ok(Json(waiting.iter().map(shown).collect::<Value>()).into_response())

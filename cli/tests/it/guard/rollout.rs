@@ -84,6 +84,8 @@ async fn shadow_records_refusals_and_keeps_every_other_layer() {
     }
     let pending = guard.call("new", "refund", json!({})).await;
     assert_eq!((pending.status(), guard.api.seen().len()), ("pending", 6));
+    let listed = guard.get("ann", "approvals").await.json;
+    assert_eq!(listed[0]["would_refuse"], "not granted by allowed_agents or any role");
     guard.decide("ann", &pending.json, "allow").await;
     assert_eq!(guard.call("new", "refund", json!({})).await.status(), "ok");
 
@@ -107,6 +109,17 @@ async fn shadow_records_refusals_and_keeps_every_other_layer() {
     let same = write(&guard, "same.yaml", MANIFEST);
     let summary = &guard.json(&["policy", "replay", &same]).await["summary"];
     assert_eq!((&summary["calls"], &summary["unchanged"]), (&json!(12), &json!(12)), "{summary}");
+}
+
+#[tokio::test]
+async fn a_card_says_when_only_shadow_lets_its_call_be_asked() {
+    let manifest = MANIFEST.replace("ann: {}", "ann: { open_id: ou_ann }");
+    let mut guard = Guard::new(&manifest, &["new"]).await;
+    guard.use_feishu();
+    guard.start().await;
+    guard.call("new", "refund", json!({})).await;
+    let card = guard.rig.feishu.wait_message(|it| it.text().contains("refund")).await;
+    assert!(card.text().contains("not in shadow: not granted"), "{}", card.text());
 }
 
 #[tokio::test]

@@ -36,6 +36,7 @@ impl Approvals {
     fn ask_approver(&mut self, cx: &mut Cx, petition: &Petition, seat: Option<Seat>, id: &str) {
         let words = cx.env.words;
         let reasons = [
+            petition.would_refuse.as_ref().map(|rule| words.only_by_shadow(rule)),
             Some(petition.description.to_string()).filter(|text| !text.is_empty()),
             petition.crossing.as_ref().map(|(from, to)| words.crosses_domains(from, to)),
             (petition.approvers_needed > 1)

@@ -51,6 +51,9 @@ pub struct Approval {
     pub description: String,
     /// Exactly what it would be called with.
     pub arguments: serde_json::Value,
+    /// The rule that would have refused it, if it is asked only because its agent is in shadow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub would_refuse: Option<String>,
     /// Who must agree.
     pub need: Need,
     /// Who has.
@@ -124,6 +127,7 @@ impl Approval {
                 arguments: arguments.into(),
                 coding: self.coding.as_ref().map(|it| it.petition.clone()),
                 crossing: self.need.crossing.clone(),
+                would_refuse: self.would_refuse.clone(),
                 approvers_needed: self.need.count,
                 end,
             }

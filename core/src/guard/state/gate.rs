@@ -216,6 +216,7 @@ impl Transaction<'_> {
             tool: entry.tool.trim_start_matches("acp:other:").trim_start_matches("acp:").to_owned(),
             description: call.reason(),
             arguments: json!({"action": ruling.shown, "folder": tool_use.cwd.to_string_lossy()}),
+            would_refuse: None,
             need: Need { count: 1, approvers, crossing: None },
             allowed_by: [].into(),
             standing: Standing::Pending,

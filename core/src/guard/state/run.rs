@@ -236,6 +236,7 @@ impl Transaction<'_> {
                 format!("A person cannot review more than {SHOWN_LIMIT_BYTES} bytes of arguments.");
             return Err(Refusal::new(Status::Invalid, reason));
         }
+        let entry = job.entry(Event::Asked);
         let approval = Approval {
             id: format!("{}{}", job.slot, job.call.id),
             trace_id: job.call.trace.clone(),
@@ -243,6 +244,7 @@ impl Transaction<'_> {
             tool: job.call.tool.clone(),
             description: job.permit.tool.description.clone(),
             arguments: job.permit.arguments.clone(),
+            would_refuse: Some(entry.would_refuse.clone()).filter(|rule| !rule.is_empty()),
             need: need.clone(),
             allowed_by: [].into(),
             standing: Standing::Pending,
@@ -253,7 +255,7 @@ impl Transaction<'_> {
             coding: None,
         };
         self.put_approval(&approval);
-        self.note(Entry { approval: approval.id.clone(), ..job.entry(Event::Asked) });
+        self.note(Entry { approval: approval.id.clone(), ..entry });
         Ok(approval)
     }
 
