@@ -22,6 +22,8 @@ const AFTER_HELP: &str = "\
 Examples:
   larkrein                          Set up if need be, then run
   larkrein setup --pair             Allow one more person
+  larkrein doctor                   Find out what is wrong, and how to fix it
+  larkrein service install          Keep it running in the background
   larkrein status --json            See how it is doing, from a script
   larkrein audit list -n 20         The last twenty things that happened
 
@@ -57,6 +59,12 @@ pub(crate) enum Command {
     Demo(crate::demo::Options),
     /// Show the connections, the work in hand and this month's API calls
     Status(Format),
+    /// Check the configuration, the app, the agents and the guard, with a fix for each failure
+    #[command(after_help = crate::doctor::EXAMPLES)]
+    Doctor(crate::doctor::Options),
+    /// Run in the background from login on, under systemd or launchd
+    #[command(after_help = crate::service::EXAMPLES)]
+    Service(crate::service::Options),
     /// Read the audit trail
     #[command(subcommand)]
     Audit(AuditCommand),

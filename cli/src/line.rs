@@ -105,6 +105,10 @@ impl Line {
         }
     }
 
+    pub(crate) fn chat(&self) -> &Feishu {
+        &self.chat
+    }
+
     pub(crate) fn is_through_daemon(&self) -> bool {
         matches!(self.way, Way::Daemon)
     }
@@ -125,16 +129,16 @@ impl Line {
     }
 
     /// Repeats a send that may yet work; its key makes that harmless.
-    pub(crate) async fn send(&self, message: &Outgoing) -> Result<(), ChatError> {
+    pub(crate) async fn send(&self, message: &Outgoing) -> Result<MessageId, ChatError> {
         for pause in SEND_PAUSES {
             match self.chat.send(message).await {
                 Err(ChatError::Offline | ChatError::Busy(_) | ChatError::Ambiguous) => {
                     sleep(pause).await;
                 }
-                sent => return sent.map(drop),
+                sent => return sent,
             }
         }
-        self.chat.send(message).await.map(drop)
+        self.chat.send(message).await
     }
 
     /// Frees the app for the daemon, and tells that which messages were not meant for it.

@@ -8,9 +8,10 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::failure::Failure;
 
-pub(crate) fn start() -> Result<(), Failure> {
+pub(crate) fn start(is_on_by_default: bool) -> Result<(), Failure> {
     let wanted = std::env::var("LARKREIN_LOG").unwrap_or_default();
     let level = match wanted.trim() {
+        "" if !is_on_by_default => return Ok(()),
         "" => Level::INFO,
         name => name.parse().map_err(|_| {
             Failure::usage(format!(

@@ -9,6 +9,7 @@ mod credentials;
 mod daemon;
 #[cfg(feature = "demo")]
 mod demo;
+mod doctor;
 mod failure;
 #[cfg(feature = "gateway")]
 mod guard;
@@ -18,6 +19,7 @@ mod line;
 mod logging;
 mod output;
 mod save;
+mod service;
 mod setup;
 mod status;
 mod terminal;
@@ -49,7 +51,8 @@ fn main() -> ExitCode {
 }
 
 async fn dispatch(args: Args) -> Result<(), Failure> {
-    logging::start()?;
+    // Doctor's findings say all that the adapters would warn of.
+    logging::start(!matches!(args.command, Some(Command::Doctor(_))))?;
     let config = || Config::load(args.config.as_deref());
     match (&args.command, args.base_url) {
         (None, base_url) => setup::if_needed(args.config.as_deref(), base_url).await?,
@@ -63,6 +66,8 @@ async fn dispatch(args: Args) -> Result<(), Failure> {
     match command {
         Command::Setup(options) => setup::run(args.config.as_deref(), &options).await,
         Command::Completions { shell } => output::print(args::completions(shell).trim_end()),
+        Command::Doctor(options) => doctor::run(args.config.as_deref(), &options).await,
+        Command::Service(options) => service::run(args.config.as_deref(), &options).await,
         Command::Run => daemon::run(config()?).await,
         Command::Status(format) => status::show(config()?, format).await,
         Command::Audit(AuditCommand::List { limit, format }) => {

@@ -6,8 +6,17 @@ use crate::failure::Failure;
 
 /// A reader that has had enough, such as `head`, is no failure.
 pub(crate) fn print(text: &str) -> Result<(), Failure> {
+    write(std::io::stdout(), text)
+}
+
+/// Drops the colours where `NO_COLOR` is set or no terminal listens.
+pub(crate) fn print_styled(text: &str) -> Result<(), Failure> {
+    write(anstream::stdout(), text)
+}
+
+fn write(mut stdout: impl Write, text: &str) -> Result<(), Failure> {
     crate::terminal::end_progress();
-    match writeln!(std::io::stdout(), "{text}") {
+    match writeln!(stdout, "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::failed(error)),
         _ => Ok(()),
     }

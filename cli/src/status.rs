@@ -59,17 +59,20 @@ pub(crate) async fn show(config: Config, format: Format) -> Result<(), Failure> 
             Report { running: true, pid: guard_pid, bridge: None, guard, hooks }
         }
         None => {
-            let stored =
-                larkrein_store::read_stored(&config.state_dir).await.map_err(Failure::failed)?;
-            // What recovery would do is dropped: nothing is committed and nothing is sent.
-            let recovered = stored
-                .map(|stored| Bridge::recover(SystemTime::now().into(), config.settings, stored));
-            let bridge =
-                recovered.transpose().map_err(Failure::failed)?.map(|(bridge, _)| bridge.status());
+            let bridge = stored(&config).await?;
             Report { running: false, pid: None, bridge, guard, hooks }
         }
     };
     if format.json { output::print_json(&report) } else { output::print(&describe(&report)) }
+}
+
+/// The status of a bridge that is not running, or `None` if it never has.
+pub(crate) async fn stored(config: &Config) -> Result<Option<Status>, Failure> {
+    let stored = larkrein_store::read_stored(&config.state_dir).await.map_err(Failure::failed)?;
+    // What recovery would do is dropped: nothing is committed and nothing is sent.
+    let recovered =
+        stored.map(|it| Bridge::recover(SystemTime::now().into(), config.settings.clone(), it));
+    Ok(recovered.transpose().map_err(Failure::failed)?.map(|(bridge, _)| bridge.status()))
 }
 
 fn describe(report: &Report) -> String {

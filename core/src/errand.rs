@@ -28,7 +28,7 @@ pub struct Errand {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Goal {
     Code { digits: Body, allowed: BTreeSet<UserId>, wrong: BTreeSet<MessageId> },
-    Tap { user: UserId, action: String, refusal: String, thanks: String, card: Body },
+    Tap { user: UserId, is_form: bool, action: String, refusal: String, thanks: String, card: Body },
 }
 
 /// How an [`Errand`] went on.
@@ -37,6 +37,8 @@ enum Goal {
 pub enum ErrandNews {
     /// This person sent the code, or tapped.
     Done(UserId),
+    /// The form came, with a value in the fields of these names.
+    Submitted(Vec<String>),
     /// A wrong code came. With no tries left, the errand is over.
     WrongCode {
         /// How many more may come.
@@ -63,21 +65,34 @@ impl Errand {
         language: Language,
         until: Timestamp,
     ) -> (Self, Outgoing) {
+        let words = Words::new(language);
+        let card =
+            Card::new(Tone::Blue, words.greeting_title()).with(Block::Text(words.greeting()));
+        Self::form(random, user, language, until, card, Vec::new())
+    }
+
+    /// Waits for `user` to tap the button that is added to `card`, which submits any `fields`.
+    pub(crate) fn form(
+        random: [u8; 32],
+        user: UserId,
+        language: Language,
+        until: Timestamp,
+        card: Card,
+        fields: Vec<Block>,
+    ) -> (Self, Outgoing) {
         let (key, id, words) = (InstallKey::new(random), DeliveryId(0), Words::new(language));
-        let action = Verb::Confirm.on(0);
-        let button = Button::new(words.greeting_button(), Style::Primary, action);
-        let greeting = Card::new(Tone::Blue, words.greeting_title())
-            .with(Block::Text(words.greeting()))
-            .with(Block::Buttons(vec![button]));
-        let message = Outgoing {
-            key: key.hex("send", "greeting", 32).into(),
-            place: Place { chat: user.as_str().into(), topic: None },
-            reply_to: None,
-            content: Content::Card(greeting.to_json(&key, id, None)),
-        };
+        let is_form = !fields.is_empty();
+        let action = if is_form { Verb::Submit } else { Verb::Confirm }.on(0);
+        let submit = Button::new(words.greeting_button(), Style::Primary, action);
+        let card = card.with(match is_form {
+            true => Block::Form { fields, submit },
+            false => Block::Buttons(vec![submit]),
+        });
+        let message = card_for(&user, &key, &action.sign(&key, id), card.to_json(&key, id, None));
         let tapped = Card::new(Tone::Green, words.greeted_title());
         let goal = Goal::Tap {
             user,
+            is_form,
             action: action.sign(&key, id),
             refusal: words.not_allowed(),
             thanks: words.greeted_title(),
@@ -123,11 +138,25 @@ impl Goal {
     }
 
     fn tapped(&self, tap: &Tap) -> Option<(Ack, Option<ErrandNews>)> {
-        let Self::Tap { user, action, refusal, thanks, card } = self else { return None };
+        let Self::Tap { user, is_form, action, refusal, thanks, card } = self else { return None };
         let success = tap.user == *user;
         let toast = Some(Toast { success, text: if success { thanks } else { refusal }.clone() });
         let ack = Ack::Tapped { toast, card: success.then(|| card.clone()) };
-        (tap.action == *action).then(|| (ack, success.then(|| ErrandNews::Done(user.clone()))))
+        let news = match is_form {
+            true => ErrandNews::Submitted(tap.form.keys().cloned().collect()),
+            false => ErrandNews::Done(user.clone()),
+        };
+        (tap.action == *action).then(|| (ack, success.then_some(news)))
+    }
+}
+
+/// A card for `user`'s private chat. One `name` is sent once.
+pub(crate) fn card_for(user: &UserId, key: &InstallKey, name: &str, card: Body) -> Outgoing {
+    Outgoing {
+        key: key.hex("send", name, 32).into(),
+        place: Place { chat: user.as_str().into(), topic: None },
+        reply_to: None,
+        content: Content::Card(card),
     }
 }
 

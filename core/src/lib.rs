@@ -9,6 +9,7 @@ mod chat;
 pub mod command;
 pub mod confine;
 mod delivery;
+pub mod doctor;
 mod errand;
 #[cfg(feature = "guard")]
 pub mod guard;
@@ -19,6 +20,7 @@ pub mod markdown;
 pub mod mask;
 pub mod ports;
 mod render;
+pub mod service;
 mod settings;
 mod task;
 mod text;

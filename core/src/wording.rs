@@ -84,6 +84,7 @@ words! {
     // Set-up
     greeting_title() "你好，我是 larkrein" "Hello from larkrein";
     greeting() "消息能送到你这里了。点一下按钮，确认你的点击也能传回电脑。" "Messages reach you. Tap the button to show that your taps reach the computer too.";
+    tick_only(name) "只勾选 {name}，其余留空，然后点按钮。" "Tick only {name}, leave the rest empty, and tap the button.";
     greeting_button() "点我" "Tap me";
     greeted_title() "已接通" "Connected";
     greeted() "larkrein 运行时，在这里发消息就是给智能体布置任务。发送 /help 查看命令。" "While larkrein runs, any message here is a task for the agent. Send /help for the commands.";

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use larkrein_core::doctor::AppFacts;
 use larkrein_core::ports::{
     Attachment, Chat, ChatError, Content, History, Inlet, LoginRefused, MediaKind, Outgoing, Place,
     Quoted, StreamWrite,
@@ -35,6 +36,39 @@ impl Feishu {
     /// [`ChatError::Misconfigured`] if it does not.
     pub async fn sign_in(&self) -> Result<(), ChatError> {
         self.api.sign_in().await
+    }
+
+    /// Finds out whether Feishu answers at all.
+    ///
+    /// # Errors
+    /// Says what happened instead, and through which proxy.
+    pub async fn reach(&self) -> Result<(), String> {
+        self.api.reach().await
+    }
+
+    /// Reads the app's settings, in five calls. It does not connect.
+    pub async fn inspect(&self) -> AppFacts {
+        self.api.inspect().await
+    }
+
+    /// How many long connections Feishu counts for the app.
+    ///
+    /// # Errors
+    /// If the call fails.
+    pub async fn connections(&self) -> Result<u64, ChatError> {
+        self.api.connections().await
+    }
+
+    /// The host that calls go to.
+    pub fn host(&self) -> &str {
+        self.api.network.host()
+    }
+
+    /// The app's page in the developer console.
+    pub fn console_url(&self) -> String {
+        let url = self.api.network.url(["app", &self.api.settings.app_id]);
+        // Without any password that `base_url` has.
+        url.origin().ascii_serialization() + url.path()
     }
 }
 

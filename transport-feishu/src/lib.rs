@@ -24,7 +24,7 @@ mod rest;
 mod settings;
 
 pub use chat::Feishu;
-pub use needs::{CALLBACKS, EVENTS, SCOPES, Scope};
+pub use needs::{CALLBACKS, EVENTS, NEEDS, SCOPES, Scope};
 pub use registration::{Accounts, Registered, Registration, RegistrationError};
 pub use secrecy::SecretString;
 pub use settings::{Brand, Settings, SettingsError, Timing};

@@ -1,15 +1,7 @@
 //! What an app must be granted and subscribed to.
 
-/// A tenant scope that larkrein uses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scope {
-    /// As the developer console spells it.
-    pub name: &'static str,
-    /// What does not work without it.
-    pub purpose: &'static str,
-    /// Whether the bridge is of no use without it.
-    pub required: bool,
-}
+use larkrein_core::doctor::Needs;
+pub use larkrein_core::doctor::Scope;
 
 const fn scope(name: &'static str, purpose: &'static str, required: bool) -> Scope {
     Scope { name, purpose, required }
@@ -34,3 +26,6 @@ pub const EVENTS: &[&str] = &["im.message.receive_v1", "im.message.recalled_v1"]
 
 /// The callbacks that must come over the long connection.
 pub const CALLBACKS: &[&str] = &["card.action.trigger"];
+
+/// All three together.
+pub const NEEDS: Needs = Needs { scopes: SCOPES, events: EVENTS, callbacks: CALLBACKS };

@@ -86,6 +86,10 @@ impl Network {
         }
     }
 
+    pub(crate) fn host(&self) -> &str {
+        self.base.host_str().unwrap_or_default()
+    }
+
     /// The address of `route`, with each part of it escaped as one path segment.
     pub(crate) fn url<'a>(&self, route: impl IntoIterator<Item = &'a str>) -> Url {
         let mut url = self.base.clone();

@@ -32,11 +32,11 @@ impl Brand {
         }
     }
 
-    /// How a configuration file spells the brand that this is not.
-    pub(crate) fn other_name(self) -> &'static str {
+    /// The brand that this is not.
+    pub fn other(self) -> Self {
         match self {
-            Self::Feishu => "lark",
-            Self::Lark => "feishu",
+            Self::Feishu => Self::Lark,
+            Self::Lark => Self::Feishu,
         }
     }
 }

@@ -85,6 +85,10 @@ impl Config {
         Self::parse(&Source::read(&locate(path)?)?)
     }
 
+    pub(crate) fn is_replica(&self) -> bool {
+        self.database_variable().is_some()
+    }
+
     fn parse(source: &Source) -> Result<Self, Failure> {
         let file: File = source.parse()?;
         let state_dir = state_dir(source, file.state_dir.as_ref())?;
@@ -155,6 +159,46 @@ impl Config {
             settings,
             agents,
         })
+    }
+}
+
+/// Which halves there are.
+#[cfg(feature = "gateway")]
+impl Config {
+    pub(crate) fn has_guard(&self) -> bool {
+        self.gateway.is_some()
+    }
+
+    pub(crate) fn has_bridge(&self) -> bool {
+        self.has_feishu
+    }
+
+    pub(crate) fn uses_app(&self) -> bool {
+        self.has_feishu || self.gateway.as_ref().is_some_and(crate::guard::Guard::alerts_a_chat)
+    }
+
+    /// The variable that holds a replica's URL.
+    pub(crate) fn database_variable(&self) -> Option<&str> {
+        self.gateway.as_ref()?.database_url_env.as_deref()
+    }
+}
+
+#[cfg(not(feature = "gateway"))]
+impl Config {
+    pub(crate) fn has_guard(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn has_bridge(&self) -> bool {
+        true
+    }
+
+    pub(crate) fn uses_app(&self) -> bool {
+        true
+    }
+
+    pub(crate) fn database_variable(&self) -> Option<&str> {
+        None
     }
 }
 

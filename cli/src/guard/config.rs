@@ -17,6 +17,7 @@ use super::outlets::{AlertsSection, OtlpSection, Planned};
 use crate::config::{Config, Source};
 use crate::failure::Failure;
 
+const OWN_KEY: &str = "master.key";
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 3600;
 
@@ -102,7 +103,7 @@ pub(crate) struct Guard {
     own: [PathBuf; 2],
     master_key_file: Option<PathBuf>,
     /// Set for a replica.
-    pub(super) database_url_env: Option<String>,
+    pub(crate) database_url_env: Option<String>,
 }
 
 impl Section {
@@ -179,6 +180,10 @@ impl Guard {
         self.database_url_env.is_some()
     }
 
+    pub(crate) fn alerts_a_chat(&self) -> bool {
+        self.outlets.chat.is_some()
+    }
+
     pub(super) fn has_local_ledger(&self) -> bool {
         self.folder.join("store").exists()
     }
@@ -208,11 +213,17 @@ impl Guard {
         super::places::places([&self.own[..], &self.files()].concat())
     }
 
+    /// `None` where [`keyring`](Self::keyring) would make a key.
+    pub(super) fn existing_keyring(&self) -> Result<Option<Keyring>, Failure> {
+        let is_named = self.master_key_file.is_some() || self.folder.join(OWN_KEY).exists();
+        (is_named || self.has_local_ledger()).then(|| self.keyring()).transpose()
+    }
+
     /// A key is made only for a ledger that is yet to be, since no new one could open an old ledger.
     pub(super) fn keyring(&self) -> Result<Keyring, Failure> {
         match &self.master_key_file {
             Some(path) => master_key(path, false),
-            None => master_key(&self.folder.join("master.key"), !self.has_local_ledger()),
+            None => master_key(&self.folder.join(OWN_KEY), !self.has_local_ledger()),
         }
         .map_err(Failure::usage)
     }

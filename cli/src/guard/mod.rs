@@ -5,6 +5,7 @@ mod commands;
 mod config;
 #[cfg(feature = "demo")]
 pub(crate) mod demo;
+pub(crate) mod doctor;
 mod gate;
 pub(crate) mod hook;
 mod host;

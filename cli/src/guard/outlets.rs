@@ -46,7 +46,7 @@ pub(super) struct OtlpSection {
 /// The outlets as configured, before there is a Feishu client or an address to name.
 #[derive(Clone)]
 pub(super) struct Planned {
-    chat: Option<ChatId>,
+    pub(super) chat: Option<ChatId>,
     outlets: Outlets,
 }
 

@@ -14,10 +14,11 @@ use std::time::Duration;
 use larkrein_core::Language;
 
 use self::app::{App, Finder};
-pub(crate) use self::options::{EXAMPLES, Options};
+pub(crate) use self::options::{EXAMPLES, Options, duration};
 use self::plan::{Plan, USERS, ask_until, shortened};
-pub(crate) use self::proof::greet;
-use self::words::Words;
+use self::proof::greet;
+pub(crate) use self::proof::{pair, random};
+pub(crate) use self::words::Words;
 use crate::config::{self, Config, Draft};
 use crate::credentials::Credentials;
 use crate::failure::Failure;

@@ -75,7 +75,7 @@ pub(super) fn keyword<T: DeserializeOwned>(typed: &str) -> Result<T, String> {
         .map_err(|error: value::Error| error.to_string().replace("variant", "value"))
 }
 
-fn duration(typed: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(typed: &str) -> Result<Duration, &'static str> {
     let read: Result<_, value::Error> = larkrein_core::duration(typed.into_deserializer());
     let within_reason = read.ok().filter(|wait| *wait <= Duration::from_secs(3600));
     within_reason.ok_or("write a time of up to an hour with its unit, such as 90s or 10m")

@@ -11,14 +11,14 @@ use crate::failure::Failure;
 use crate::line::Line;
 use crate::terminal::{self, BOLD, Progress};
 
-fn random<const BYTES: usize>() -> [u8; BYTES] {
+pub(crate) fn random<const BYTES: usize>() -> [u8; BYTES] {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes
 }
 
 /// Shows a one-time code, and returns who sent it to the bot.
-pub(super) async fn pair(
+pub(crate) async fn pair(
     line: &Line,
     words: Words,
     allowed: &BTreeSet<UserId>,
@@ -40,6 +40,7 @@ pub(super) async fn pair(
                 ErrandNews::WrongCode { tries_left } => {
                     terminal::notice(words.wrong_code(tries_left));
                 }
+                ErrandNews::Submitted(_) => {}
                 ErrandNews::Exposed => break terminal::notice(words.exposed()),
             }
         }
@@ -47,7 +48,7 @@ pub(super) async fn pair(
 }
 
 /// Sends `user` a card and waits for their tap, which proves both ways of the path.
-pub(crate) async fn greet(
+pub(super) async fn greet(
     line: &Line,
     language: Language,
     user: UserId,

@@ -84,8 +84,8 @@ larkrein_core::words! {
     no_tap(callbacks) "没有收到点击，审批将无法使用。如果你点过了，请在开发者后台的回调配置里选择长连接、添加 {callbacks} 并发布版本。配置已保存；重新运行 larkrein setup 可再试一次"
         "no tap arrived, so approvals may not work. If you tapped, choose the long connection on the developer console's callbacks tab, add {callbacks} and publish a version. The configuration is saved; `larkrein setup` tries again";
     tapped() "卡片和点击都已接通" "Cards and taps get through";
-    now_run(command) "设置完成。运行 {command}，然后给机器人发一个任务。" "All set. Run `{command}`, and send the bot a task.";
-    now_write() "设置完成。给机器人发一个任务吧。" "All set. Send the bot a task.";
+    now_run(command) "设置完成。运行 {command}，然后给机器人发一个任务。要让它在后台常驻，运行 {command} service install。" "All set. Run `{command}`, and send the bot a task. To keep it running in the background: `{command} service install`.";
+    now_write() "设置完成。给机器人发一个任务吧。以后要让它在后台常驻，运行 larkrein service install。" "All set. Send the bot a task. To keep larkrein running in the background later: `larkrein service install`.";
 }
 
 const EXAMPLE_TOOL: &str = r#"#  - name: query_order

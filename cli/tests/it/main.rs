@@ -11,6 +11,7 @@ mod configuration;
 #[cfg(target_os = "linux")]
 mod confine;
 mod demo;
+mod doctor;
 mod dsh_requests;
 mod dsh_sessions;
 #[cfg(feature = "gateway")]
@@ -32,4 +33,5 @@ mod reliability_process;
 mod rig;
 mod rig_agents;
 mod round_trips;
+mod service;
 mod setup;

@@ -260,7 +260,7 @@ impl Env {
     }
 
     fn in_reserve(&self) -> bool {
-        self.calls_this_month() >= self.settings.delivery.monthly_calls / 10 * 9
+        self.calls_this_month() >= reserve_from(self.settings.delivery.monthly_calls)
     }
 
     /// Until when no call should be made, because Feishu said that the allowance is spent.
@@ -272,4 +272,9 @@ impl Env {
     pub(crate) fn has_spare_calls(&self) -> bool {
         !self.in_reserve() && self.paused_until().is_none()
     }
+}
+
+/// From how many calls on the rest of the month's are kept for what matters.
+pub(crate) fn reserve_from(monthly_calls: u64) -> u64 {
+    monthly_calls / 10 * 9
 }

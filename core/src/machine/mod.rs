@@ -10,6 +10,7 @@ mod timers;
 pub(crate) use call::{AgentOp, ChatOp, Fault, FileOp, Op, Returned, Value, Waiter};
 pub use call::{Call, Ports, Reply};
 pub(crate) use env::Env;
+pub(crate) use env::reserve_from;
 pub(crate) use numbers::{DeliveryId, RequestNo, SessionNo, Tag, TaskId};
 pub use step::{Effect, Event, Input, Receipt, Step};
 pub use table::UnreadableRow;

@@ -23,6 +23,7 @@ use pulldown_cmark::{Event, Tag};
 
 pub use code::fenced;
 pub use escape::escape;
+pub(crate) use parts::MOST_TABLES;
 pub use size::{encoded_len, split_plain};
 pub use target::picture_path;
 

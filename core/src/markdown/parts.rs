@@ -7,7 +7,7 @@ use super::nesting::{Container, Nesting};
 use super::size::encoded_len;
 
 /// Feishu documents five, but some tenants refuse four.
-const MOST_TABLES: usize = 3;
+pub(crate) const MOST_TABLES: usize = 3;
 const MOST_COLUMNS: usize = 50;
 const MOST_PICTURES: usize = 10;
 const BLANK_LINE: &str = "\n\n";

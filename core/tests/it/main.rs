@@ -5,6 +5,7 @@
 mod access;
 mod approvals;
 mod commands;
+mod doctor;
 #[cfg(feature = "guard")]
 mod guard;
 mod markdown;

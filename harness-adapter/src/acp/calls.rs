@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::options::{Change, Options};
 use super::process::Process;
+use super::rpc;
 use super::rpc::{Abilities, Reply};
 use super::session::Session;
 use super::state::State;
@@ -79,7 +80,9 @@ impl Acp {
         });
         let initialized = self.call("initialize", params, |state, result| {
             let abilities = Abilities::read(&result);
-            state.connection.as_mut().ok_or(UNREACHABLE)?.abilities = abilities;
+            let connection = state.connection.as_mut().ok_or(UNREACHABLE)?;
+            let title = ["name", "version"].map(|it| rpc::text(&result["agentInfo"][it])).join(" ");
+            (connection.abilities, connection.title) = (abilities, rpc::clip(title.trim(), 80));
             let abilities = abilities.ok_or(HarnessError::Unavailable(Trouble::TooOld))?;
             state.outbox.push_back(AgentEvent::Link(state.link()));
             Ok(abilities)

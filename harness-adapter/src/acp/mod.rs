@@ -105,6 +105,21 @@ impl Acp {
         Self { settings, hub, process: tokio::sync::Mutex::default() }
     }
 
+    /// Starts the agent, gives the name and version that it states, and ends it. It opens no session.
+    ///
+    /// # Errors
+    /// If it does not start, or does not speak our version of the protocol.
+    pub async fn introduce(self) -> Result<String, Trouble> {
+        let started = self.start().await;
+        let title = self.hub.with(|state| Some(state.connection.as_ref()?.title.clone()));
+        self.shutdown().await;
+        match started {
+            Ok(_) => Ok(title.unwrap_or_default()),
+            Err(HarnessError::Unavailable(trouble)) => Err(trouble),
+            Err(_) => Err(Trouble::CannotStart),
+        }
+    }
+
     /// Replaces [`AcpSettings::workspaces`] while it runs.
     pub fn set_workspaces(&self, folders: Vec<PathBuf>) {
         self.hub.with(|state| state.workspaces = folders);

@@ -24,6 +24,8 @@ pub(super) struct Connection {
     pub(super) broken: bool,
     /// Known once the agent has answered `initialize`.
     pub(super) abilities: Option<Abilities>,
+    /// The name and version that it gave there.
+    pub(super) title: String,
 }
 
 impl Connection {
@@ -31,7 +33,17 @@ impl Connection {
     pub(super) fn new() -> (Self, mpsc::Receiver<String>) {
         let (lines, to_write) = mpsc::channel(MAX_UNREAD_LINES);
         let pending = BTreeMap::new();
-        (Self { lines, pending, last_id: 0, broken: false, abilities: None }, to_write)
+        (
+            Self {
+                lines,
+                pending,
+                last_id: 0,
+                broken: false,
+                abilities: None,
+                title: String::new(),
+            },
+            to_write,
+        )
     }
 
     /// Gives the id of the call.

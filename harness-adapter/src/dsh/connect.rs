@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use larkrein_core::ports::Trouble;
+use larkrein_core::ports::{AgentLink, Gating, Trouble};
 
 use super::api::{self, Address, Api, Refusal};
 use super::launch::{LaunchError, Launcher};
@@ -75,14 +75,33 @@ impl Connector {
         Ok(Self { api, login, launcher })
     }
 
+    async fn open(&self, keep_cookie: bool) -> Result<(Link, Stream), Refusal> {
+        let printed = match &self.launcher {
+            Some(launcher) => launcher.printed_token().await,
+            None => None,
+        };
+        Link::open(&self.api, self.login.cookie(&self.api, printed, keep_cookie).await).await
+    }
+
+    pub(super) async fn look(&self) -> (AgentLink, Option<Gating>) {
+        let trouble = match (self.open(false).await, &self.launcher) {
+            (Ok(_), Some(launcher)) if launcher.check_confined().is_err() => Trouble::Unconfined,
+            (Ok((link, _events)), _) => {
+                let gating = link.gating().await;
+                link.mux.hang_up();
+                return (AgentLink::Up { web_url: None }, Some(gating));
+            }
+            (Err(Refusal::NobodyListens), Some(_)) => return (AgentLink::Standby, None),
+            (Err(Refusal::NobodyListens), None) => Trouble::Unreachable,
+            (Err(Refusal::Because(trouble)), _) => trouble,
+        };
+        (AgentLink::Down(trouble), None)
+    }
+
     /// Makes one attempt, which includes the wait for a dsh that it starts.
     pub(super) async fn connect(&self) -> Result<(Link, Stream), Obstacle> {
         loop {
-            let printed = match &self.launcher {
-                Some(launcher) => launcher.printed_token().await,
-                None => None,
-            };
-            let attempt = Link::open(&self.api, self.login.cookie(&self.api, printed).await).await;
+            let attempt = self.open(true).await;
             let trouble = match (attempt, &self.launcher) {
                 (Ok(connected), launcher) => {
                     if let Some(launcher) = launcher {

@@ -23,7 +23,7 @@ pub fn dsh_gate_patch(plugin: &Path, socket: &Path, agent: &str) -> String {
 
 impl Link {
     /// dsh starts, and runs ungated, even if the plugin's file is missing.
-    async fn gating(&self) -> Gating {
+    pub(super) async fn gating(&self) -> Gating {
         let Ok(inventory) = self.call::<Value>("pluginInventory/list", json!({})).await else {
             return Gating::Unknown;
         };

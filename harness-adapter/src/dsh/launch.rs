@@ -105,6 +105,17 @@ impl Launcher {
         Self { argv, env, hidden_env, confinement, stop_with_us, home, port, state }
     }
 
+    /// Any other program might take the flag for something else, and a confined one is not trusted.
+    pub(super) async fn version(&self) -> Option<String> {
+        let is_dsh = |it: &&String| Path::new(it).ends_with("dsh") && self.confinement.is_none();
+        let argv = [self.argv.first().filter(is_dsh)?.as_str(), "--version"];
+        let mut command = child::command(&argv, &self.hidden_env).ok()?;
+        let asked = command.envs(self.env.iter().cloned()).kill_on_drop(true).output();
+        let output = tokio::time::timeout(api::DEADLINE, asked).await.ok()?.ok()?;
+        let printed = String::from_utf8_lossy(&output.stdout);
+        printed.lines().next().filter(|_| output.status.success()).map(|it| it.trim().to_owned())
+    }
+
     /// What the lock says of the dsh that holds it.
     fn terms(&self) -> String {
         self.confinement.as_ref().map(|it| format!("{} {it:?}\n", self.port)).unwrap_or_default()

@@ -24,11 +24,16 @@ impl Login {
     }
 
     /// A new cookie if dsh takes one of our tokens, which also puts off its expiry; otherwise the
-    /// stored one, which may be empty.
-    pub(super) async fn cookie(&self, api: &Api, printed: Option<SecretString>) -> HeaderValue {
+    /// stored one, which may be empty. With `keep`, a new one is stored.
+    pub(super) async fn cookie(
+        &self,
+        api: &Api,
+        printed: Option<SecretString>,
+        keep: bool,
+    ) -> HeaderValue {
         for token in printed.iter().chain(&self.pasted) {
             if let Some(cookie) = api.exchange(token).await {
-                if let Err(error) = self.store(&cookie).await {
+                if keep && let Err(error) = self.store(&cookie).await {
                     tracing::warn!(%error, "cannot keep dsh's cookie; make state_dir writable");
                 }
                 return header(cookie.expose_secret());

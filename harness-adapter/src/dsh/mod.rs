@@ -121,6 +121,17 @@ impl Dsh {
         })
     }
 
+    /// Logs in once and leaves, without starting a dsh or storing its cookie. It is on standby if
+    /// none answers but one could be started. Also says whether it has the gate's plugin.
+    pub async fn look(&self) -> (AgentLink, Option<larkrein_core::ports::Gating>) {
+        self.connector.look().await
+    }
+
+    /// What `dsh --version` prints, if the command is dsh itself and is not confined.
+    pub async fn installed_version(&self) -> Option<String> {
+        self.connector.launcher.as_ref()?.version().await
+    }
+
     fn state(&self) -> MutexGuard<'_, Result<Live, Trouble>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

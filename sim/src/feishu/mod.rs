@@ -22,6 +22,7 @@
 
 pub(crate) mod card;
 mod click;
+mod console;
 mod events;
 mod fault;
 mod frame;
@@ -39,6 +40,7 @@ pub(crate) mod world;
 
 pub use card::{Button, CardError, Field, card_text, check_card, live_tags, markdown_text};
 pub use click::{Tapped, Toast};
+pub use console::Console;
 pub use fault::{Fault, Injected};
 pub use frame::Frame;
 pub use handle::Feishu;

@@ -14,7 +14,7 @@ use super::message::{Message, Resource, Version};
 use super::registration::Registrations;
 use super::rest::{Entity, Gate};
 use super::socket::Sockets;
-use super::{BOT, CHAT, GROUP, OTHER_USER, Options, USER};
+use super::{BOT, CHAT, Console, GROUP, OTHER_USER, Options, USER};
 
 pub(crate) struct Shared {
     world: Mutex<World>,
@@ -76,6 +76,7 @@ pub(crate) struct World {
     pub(super) uuids: HashMap<String, usize>,
     pub(super) entities: HashMap<String, Entity>,
     pub(super) gate: Gate,
+    pub(super) console: Console,
     pub(super) registrations: Registrations,
     pub(super) sockets: Sockets,
     pub(super) events: Events,
@@ -103,6 +104,7 @@ impl World {
             uuids: HashMap::new(),
             entities: HashMap::new(),
             gate: Gate::default(),
+            console: Console::default(),
             registrations: Registrations::default(),
             sockets: Sockets::default(),
             events: Events::default(),

@@ -52,14 +52,38 @@ pub(super) fn head_text(head: &Head) -> String {
     serde_json::to_string(head).expect("a head is plain data")
 }
 
+/// `None` if there are no tables yet.
+async fn read_meta(client: &Client) -> Result<Option<Row>, Fault> {
+    let exists = "SELECT FROM pg_tables WHERE tablename = 'larkrein_meta' AND schemaname = ANY (current_schemas(false))";
+    if client.query_typed(exists, &[]).await?.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(client.query_typed_one(READ_META, &[]).await?))
+}
+
+impl super::Database {
+    /// Connects once, and only reads: the head of the audit trail, or `None` if there are no tables.
+    ///
+    /// # Errors
+    /// If a ledger with this `chain` could not use the database. With none, it must have no tables.
+    pub async fn inspect(
+        &self,
+        chain: Option<&Chain>,
+    ) -> Result<Option<Head>, larkrein_core::guard::LedgerError> {
+        let connection = self.connect().await?;
+        let Some(row) = super::fault::in_time(read_meta(&connection.client)).await? else {
+            return Ok(None);
+        };
+        let keyless = "the database is in use, and this machine has no master key. Copy the key here, and name the copy in gateway.master_key_file";
+        let chain = chain.ok_or_else(|| Fault::Lasting(keyless.to_owned()))?;
+        Ok(Some(Meta::of(&row, chain)?.head))
+    }
+}
+
 /// Brings the tables up to date, all the way or not at all, and checks the master key.
 pub(super) async fn migrate(client: &Client, chain: &Chain) -> Result<(), Fault> {
     client.batch_execute(LOCK_MIGRATIONS).await?;
-    let exists = "SELECT FROM pg_tables WHERE tablename = 'larkrein_meta' AND schemaname = ANY (current_schemas(false))";
-    let mut found = 0;
-    if !client.query_typed(exists, &[]).await?.is_empty() {
-        found = client.query_typed_one(READ_META, &[]).await?.try_get("schema_version")?;
-    }
+    let found = read_meta(client).await?.map_or(Ok(0), |row| row.try_get("schema_version"))?;
     if found < VERSION {
         for migration in MIGRATIONS.iter().skip(found.try_into().unwrap_or_default()) {
             client.batch_execute(migration).await?;

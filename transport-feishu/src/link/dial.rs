@@ -84,7 +84,7 @@ async fn discover(api: &Api) -> Result<Value, DialError> {
 }
 
 fn discovery_error(code: i64, status: StatusCode, brand: Brand) -> DialError {
-    let other = brand.other_name();
+    let other = brand.other().name();
     let advice = match code {
         TOO_MANY_CONNECTIONS => return crowded(),
         1_000_040_344 | 1_000_040_345 => {

@@ -2,6 +2,7 @@
 
 mod call;
 mod errors;
+mod inspect;
 mod reading;
 mod token;
 

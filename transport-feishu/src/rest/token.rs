@@ -56,13 +56,16 @@ impl Tokens {
     }
 }
 
+pub(super) fn call(settings: &Settings) -> Call<'static> {
+    Call::new(Method::POST, "auth/v3/tenant_access_token/internal", &[])
+        .json(json!({"app_id": settings.app_id, "app_secret": settings.app_secret.expose_secret()}))
+}
+
 async fn fetch(
     network: &Network,
     settings: &Settings,
 ) -> Result<(SecretString, Duration), ChatError> {
-    let call = Call::new(Method::POST, "auth/v3/tenant_access_token/internal", &[]).json(
-        json!({"app_id": settings.app_id, "app_secret": settings.app_secret.expose_secret()}),
-    );
+    let call = call(settings);
     let answer = network.exchange(call.request(network, call.url(network)?)).await;
     let answer = answer.map_err(|failure| {
         tracing::warn!(%failure, "cannot get a Feishu access token");

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use std::{env, fs, io};
 
 use clap::{Subcommand, ValueEnum};
+use larkrein_core::doctor::Hook as Installation;
 
 use super::Guard;
 use super::gate::Folder;
@@ -48,14 +49,6 @@ pub(crate) enum Hooked {
     Claude,
     Codex,
     Dsh,
-}
-
-/// What an agent's settings say of the gate.
-pub(crate) enum Installation {
-    Absent,
-    Working,
-    /// It is there, but the agent would not reach this gate by it. The text gives the fix.
-    Broken(String),
 }
 
 impl Hooked {

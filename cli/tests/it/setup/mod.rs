@@ -2,4 +2,4 @@
 
 mod existing_app;
 mod new_app;
-mod rig;
+pub(crate) mod rig;

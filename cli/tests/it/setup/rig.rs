@@ -66,7 +66,7 @@ impl Rig {
         self.talk(command)
     }
 
-    fn talk(&self, mut command: Command) -> Talk {
+    pub(crate) fn talk(&self, mut command: Command) -> Talk {
         let (output, file) =
             tempfile::NamedTempFile::new_in(self.path("tmp")).unwrap().keep().unwrap();
         command.stdin(Stdio::piped()).stdout(output.try_clone().unwrap()).stderr(output);
@@ -74,11 +74,11 @@ impl Rig {
     }
 }
 
-pub(super) fn mode(path: &Path) -> u32 {
+pub(crate) fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().permissions().mode() & 0o777
 }
 
-pub(super) struct Talk {
+pub(crate) struct Talk {
     child: Child,
     file: PathBuf,
     read_bytes: usize,
@@ -113,7 +113,7 @@ impl Talk {
     }
 
     /// The next pairing code, from the line that has `label` before it.
-    pub(super) async fn code(&mut self, label: &str) -> String {
+    pub(crate) async fn code(&mut self, label: &str) -> String {
         self.between(label, "\n").await.replace("\x1b[1m", "").replace("\x1b[0m", "")
     }
 
@@ -121,13 +121,13 @@ impl Talk {
         self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).await.unwrap();
     }
 
-    pub(super) async fn answer(&mut self, question: &str, answer: &str) {
+    pub(crate) async fn answer(&mut self, question: &str, answer: &str) {
         self.expect(question).await;
         self.type_in(&format!("{answer}\n")).await;
     }
 
     /// Waits for it to end with this status, having printed `text`. Returns all that it printed.
-    pub(super) async fn ends(mut self, status: i32, text: &str) -> String {
+    pub(crate) async fn ends(mut self, status: i32, text: &str) -> String {
         let ended = patiently("set-up to end", self.child.wait()).await.unwrap();
         assert!(ended.code() == Some(status) && self.text().contains(text), "{ended}: {text:?}");
         self.text()

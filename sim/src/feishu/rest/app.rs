@@ -49,9 +49,9 @@ impl World {
     }
 }
 
-pub(super) fn bot_info() -> Response {
+pub(super) fn bot_info(is_enabled: bool) -> Response {
     let bot = json!({
-        "activate_status": 2,
+        "activate_status": if is_enabled { 2 } else { 0 },
         "app_name": BOT_NAME,
         "avatar_url": "",
         "ip_white_list": [],

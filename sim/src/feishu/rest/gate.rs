@@ -9,7 +9,7 @@ use super::{Call, CallKind, Refusal, Request};
 use crate::feishu::world::World;
 
 /// The scopes that the app starts with.
-pub(crate) const SCOPES: [&str; 8] = [
+pub(crate) const SCOPES: [&str; 10] = [
     "im:message.p2p_msg:readonly",
     "im:message.group_at_msg:readonly",
     "im:message.group_msg",
@@ -18,6 +18,8 @@ pub(crate) const SCOPES: [&str; 8] = [
     "im:message.urgent",
     "im:resource",
     "cardkit:card:write",
+    "application:bot.basic_info:read",
+    "application:application:self_manage",
 ];
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -66,6 +68,7 @@ fn scope(kind: CallKind) -> Option<&'static str> {
 
     match kind {
         Discovery | Upgrade | Token | BotInfo | Connections | Scopes => None,
+        Application | Versions => Some("application:application:self_manage"),
         Send | Patch => Some("im:message:send_as_bot"),
         Urgent => Some("im:message.urgent"),
         Get | List | Download => Some("im:message:readonly"),

@@ -116,11 +116,14 @@ impl World {
         let outcome = self.admit(request, call).and_then(|()| match request.kind {
             CallKind::Discovery => self.discover(request),
             CallKind::Token => self.issue_token(request),
-            CallKind::BotInfo => Ok(app::bot_info()),
+            CallKind::BotInfo => Ok(app::bot_info(self.console.bot)),
             CallKind::Connections => {
-                success(json!({ "online_instance_cnt": self.sockets.open.len() }))
+                success(json!({ "online_instance_cnt": self.sockets.open.len() + self.console.dead_connections }))
             }
             CallKind::Scopes => success(self.gate.scopes()),
+            CallKind::Application | CallKind::Versions if request.query("lang").is_empty() => Err(Refusal::invalid("lang")),
+            CallKind::Application => success(self.console.application()),
+            CallKind::Versions => success(self.console.versions()),
             CallKind::Send => self.send(request),
             CallKind::Patch => self.patch(request),
             CallKind::Urgent => self.urge(request),

@@ -8,6 +8,7 @@ use axum::http::{Method, header};
 use serde_json::Value;
 
 use super::Refusal;
+use crate::feishu::APP_ID;
 
 /// A kind of request to Feishu.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,6 +25,10 @@ pub enum CallKind {
     Connections,
     /// Lists the app's scopes.
     Scopes,
+    /// Reads the app's own settings.
+    Application,
+    /// Lists the app's versions.
+    Versions,
     /// Sends a message, as a reply or not.
     Send,
     /// Replaces a sent card.
@@ -112,6 +117,10 @@ pub(super) fn route(method: &Method, path: &str) -> Option<Route> {
             ("GET", ["bot", "v3", "info"]) => (BotInfo, "", ""),
             ("GET", ["event", "v1", "connection"]) => (Connections, "", ""),
             ("GET", ["application", "v6", "scopes"]) => (Scopes, "", ""),
+            ("GET", ["application", "v6", "applications", "me" | APP_ID]) => (Application, "", ""),
+            ("GET", ["application", "v6", "applications", APP_ID, "app_versions"]) => {
+                (Versions, "", "")
+            }
             _ => return None,
         },
         _ => return None,
