@@ -24,7 +24,8 @@ async fn walk(rig: &Rig, answers: [&str; 3], form: Tap, status: i32) -> Report {
     rig.feishu.set_console(Console { dead_connections: 1, ..Console::default() });
     let counts = rig.feishu.count(CallKind::Connections);
     talk.answer("just done so?", "y").await;
-    rig.feishu.wait_calls(CallKind::Connections, counts + 1).await;
+    // A call is listed before it is answered, so only the second shows that the first was.
+    rig.feishu.wait_calls(CallKind::Connections, counts + 2).await;
     rig.feishu.set_console(Console::default());
     let printed = talk.ends(status, "findings").await;
     let json = printed.split_once("{\n").unwrap().1.rsplit_once('}').unwrap().0;
