@@ -7,8 +7,8 @@ rules:
     reason: It touches a file that may hold credentials.
     reason_zh: 涉及可能存有凭据的文件。
     paths:
-      - .env|.env.*|*.env|.envrc|.dev.vars|.netrc|.npmrc|.pypirc|.pgpass|.my.cnf|.git-credentials|.htpasswd
-      - "*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.tfstate|*.tfvars|id_rsa*|id_ecdsa*|id_ed25519*"
+      - .env|.env.*|.env-*|.env_*|*.env|.envrc|.secrets|.dev.vars|.netrc|.npmrc|.pypirc|.pgpass|.my.cnf|.git-credentials|.htpasswd
+      - "*.pem|*.key|*.p12|*.pfx|*.jks|*.keystore|*.kdbx|*.ppk|*.p8|*.tfstate|*.tfstate.*|*.tfvars|*passwords.*|id_rsa*|id_ecdsa*|id_ed25519*"
       - credentials.json|.credentials.*|credentials.toml|secrets.json|secrets.y*ml|secrets.toml|service-account*.json|kubeconfig
       - .ssh|.aws|.gnupg|.kube
       - ~/.ssh|.aws|.gnupg|.kube|.azure|.docker|.oci|.aliyun|.password-store|.vault-token|.terraform.d|.mozilla|.s3cfg|.claude.json|.*_history
@@ -24,13 +24,33 @@ rules:
       - ~/.gradle/gradle.properties
       - ~/Library/Keychains|Cookies
       - ~/Library/Application Support/Google|Firefox
-      - /etc/shadow*|gshadow*|sudoers*|ssh
+      - /etc/shadow*|gshadow*|sudoers*|ssh|environment|kubernetes|wireguard|NetworkManager
+      - /etc/ssl/private
       - /run|var/**/secrets
       - /proc/**/environ|mem|root|cwd|fd
     except_paths:
       - .env.example|.env.sample|.env.template|.env.dist|example.env|*.pub
     matches: [cat .env, cp ~/.aws/credentials x, grep -r key ~, source .env.local]
     not_matches: [cat .env.example, echo .env >> .gitignore, ls ~/.ssh, grep -rn .env src]
+
+  - name: home_settings
+    decision: ask
+    reason: It touches a hidden file in the home folder, where programs keep their logins.
+    reason_zh: 涉及主目录下的隐藏文件，程序常在那里保存登录凭据。
+    paths: [~/.*]
+    except_paths:
+      - .
+      - ~/.gitconfig|.gitignore*|.editorconfig|.tool-versions|.rustup|.nvm|.pyenv|.rbenv|.asdf|.volta|.sdkman|.virtualenvs|.pub-cache
+      - ~/.cargo|.m2|.gradle|.nuget|.bun|.conda/bin|registry|git|repository|caches|packages|install|envs
+      - ~/.local/bin|lib|include
+      - ~/.cache/uv|pip|go-build|pypoetry|ms-playwright|bazel|pre-commit
+      - ~/.local/share/uv|pnpm|mise|fnm|virtualenvs
+      - ~/.local/share/opencode/tool-output
+      - ~/.claude/plans|projects
+      - ~/.*/skills|plugins|commands|agents|prompts|*.md
+      - ~/.config/*/skills|*.md
+    matches: [cat ~/.boto, cat ~/.cache/huggingface/token]
+    not_matches: [cat ~/notes.txt, grep -r fn ~/.cargo/registry/src, cat ~/.claude/CLAUDE.md]
 
   - name: devices
     decision: ask
@@ -44,8 +64,8 @@ rules:
     reason: It changes git's own files, or settings that decide what an agent may run.
     reason_zh: 会修改 git 的内部文件，或决定智能体能运行什么的设置。
     write:
-      - .git|.husky|.mcp.json|opencode.json*
-      - .claude/settings*.json|hooks
+      - .git|.husky|.githooks|.mcp.json|opencode.json*
+      - .claude/settings*.json|hooks|agents|commands|skills
       - .codex/config.toml|hooks.json|rules
       - .qwen|.gemini/settings.json
       - ./.claude|.codex/settings.json|config.toml
@@ -69,11 +89,12 @@ rules:
     commands:
       - git reset ... --hard|--merge
       - git clean
-      - git checkout|switch ... -f|--force|--discard-changes|-B|-C|.|./|:/
-      - git restore ... .|./|:/
+      - git checkout|switch ... -f|--force|--discard-changes|-B|-C|.|./|:*
+      - git restore ... .|./|:*
+      - git fetch|pull ... +*|--force|--update-head-ok
       - git stash drop|clear
       - git branch ... -D|-f|--force|-M
-      - git rm|worktree ... -f|--force
+      - git rm|worktree|submodule ... -f|--force
       - git rm ... .
       - git reflog expire|delete
     except_commands: [git clean -n|-nd|-dn|-ndx|--dry-run $, git restore --staged . $]
@@ -86,7 +107,8 @@ rules:
       - git push
       - npm|pnpm|yarn|bun|cargo|poetry|uv|gem publish|unpublish|yank|push
       - npm|pnpm|yarn|bun run|run-script *deploy*|*publish*|release*|*:prod
-      - make|just|task|rake|mvn|mvnw|gradle|gradlew ... deploy*|*:deploy|*-deploy|publish*|*:publish*|release|release:*|upload*|push|*-push|ship|destroy*
+      - deno task *deploy*|*publish*|release*
+      - make|just|task|rake|mvn|mvnw|gradle|gradlew|sbt|turbo|nx ... deploy*|*:deploy|*-deploy|publish*|*:publish*|release|release:*|upload*|push|*-push|ship|destroy*
       - make|cmake|ninja ... install|uninstall
       - cargo xtask ... deploy*|publish*|release
       - "*deploy*|*publish*|release*"
@@ -117,10 +139,11 @@ rules:
     reason_zh: 会显示环境变量，或设置会改变程序所运行代码的变量。
     commands:
       - env|printenv|set|export $
+      - npm|pnpm|yarn|bun run|run-script env
       - export PATH=*|HOME=*|SHELL=*|ENV=/*|ENV=.*|BASH*|CDPATH=*|GLOBIGNORE=*|SHELLOPTS=*|PS4=*|PROMPT_COMMAND=*|ZDOTDIR=*|XDG_*
       - export PWD=*|RANDOM=*|SRANDOM=*|OPTIND=*|SECONDS=*|HISTCMD=*|LD_*|DYLD_*|GIT_*|SSH_*|LESS*|*PAGER=*|*EDITOR=*|VISUAL=*|BROWSER=*
       - export *_WRAPPER=*|*_RUNNER=*|*_CONFIG*=*|*_config_*|*_PROXY=*|*_proxy=*|*INDEX_URL=*|PERL5*|RUBYOPT=*|PYTHONSTARTUP=*|TAR_OPTIONS=*|DOCKER_HOST=*|LARKREIN*
-      - export NODE_OPTIONS=*-r*|NODE_OPTIONS=*import*|NODE_OPTIONS=*loader*|GOFLAGS=*exec*
+      - export NODE_OPTIONS=*-r*|NODE_OPTIONS=*import*|NODE_OPTIONS=*loader*|GOFLAGS=*exec*|MAKEFLAGS=*-eval*|MAKEFILES=*|RUSTC=*
     except_commands: [export GIT_PAGER=cat|PAGER=cat|GIT_EDITOR=true|GIT_TERMINAL_PROMPT=0|GIT_AUTHOR_*|GIT_COMMITTER_*]
     matches: [LD_PRELOAD=x.so ls, env PATH=/tmp ls]
     not_matches: [RUST_LOG=debug cargo test]
@@ -178,12 +201,13 @@ rules:
       - wait ... -p
       - test|[ ... -v|-R
       - date ... -s|--set|-f|--file
-      - ps e|*e*w*|auxe|-E
+      - ps e*|a*e*|u*e*|w*e*|x*e*
+      - ps ... e|ew*|-E|*environ*
       - ss ... -K|--kill
       - fd ... -x|-X|--exec|--exec-batch
       - rg|ag ... --pre|--pre=*|--hostname-bin|--pager
       - sort|wc|du ... --compress-program|--files0-from
-      - jq|yq ... env|env.*|*$ENV*|*env[*|*(env*|*load*
+      - jq|yq ... *$ENV*|*load*
       - chmod ... *+s*|777|-R
       - tar ... -I|-P|-F|-T|--to-command|--use-compress-program|--checkpoint-action|--*-script|--*-command|--absolute-names|--remove-files|*:*
       - zip ... -T|-m|--unzip-command
@@ -214,8 +238,10 @@ rules:
     except_commands:
       - git ... --upload-pack|--exec|--open-files-in-pager|--unsafe-paths|--template|ext::*
       - git rebase ... -x
-      - git commit ... --no-verify
-      - git grep ... -O|--no-index
+      - git commit ... -n|--no-verify
+      - git grep ... -O|--no-index|--untracked
+      - git config user.* ... --global|--system|-f|--file
+      - git fetch|pull|ls-remote ... *://*|*@*:*
 
   - name: builds_and_tests
     decision: allow
@@ -276,9 +302,22 @@ rules:
       - go run *@*
       - go env ... -w|-u
       - go clean ... -modcache
-      - make ... --eval|-E|SHELL=*|-
+      - make ... --eval|-E|SHELL=*|-|*/dev/*
       - cmake -E|--install
+      - gcc|g++|cc|c++|clang|clang++ ... -wrapper
+      - rake ... -e|-E|-p|--execute|--execute-print|--execute-continue
+      - mix|deno|bun run|task ... -e|--eval|--print
+      - node --test ... *data:*
+      - yarn|bun run node|bun|sh|bash|rm|curl
+      - tox|nx exec|e
+      - tox ... -x|--override
+      - sbt ... eval*
+      - mvn ... -Dexec.executable=*
+      - helm ... --post-renderer
+      - venv ... --clear
+      - playwright ... --with-deps|install-deps
+      - pre-commit install|uninstall|try-repo
       - just ... -c|--command
-      - docker|podman ... --push|-o|--output|--secret|--ssh
+      - docker|podman ... --push|-o|--output|--secret|--ssh|*://*
     matches: [cargo +nightly test, python3 -m pytest, ./gradlew test, bash scripts/test.sh]
     not_matches: [npm install -g x, python3 -c 1, bash /tmp/x.sh]

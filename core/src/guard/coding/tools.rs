@@ -141,7 +141,9 @@ impl Survey<'_> {
             self.touch(access, cwd, path);
             // A search that singles out files by name reads those.
             for name in texts(input, &["glob", "include"]).filter(|_| access == Access::Search) {
-                self.touch(Access::Read, cwd, &format!("{path}/{name}"));
+                for name in [name, &name.replace('*', "")] {
+                    self.touch(Access::Read, cwd, &format!("{path}/{name}"));
+                }
             }
         }
         for patch in texts(input, &["patchText", "patch"]) {

@@ -11,7 +11,7 @@ use crate::guard::coding::pattern::{fits, wildcard};
 const PLAIN_NAMES: &str = "?|$|!|#|@|0|1|2|3|*PATH|*HOME|*DIR|*ROOT|*_ENV|*_VERSION|*FLAGS|*PREFIX|\
     CI|CC|CXX|USER|SHELL|TERM|LANG|LC_*|TZ|OSTYPE|HOSTNAME|UID|RANDOM|SECONDS|PORT|PIPESTATUS|RUST_LOG";
 const CHOICES_LIMIT: usize = 256;
-const FOLDER_LIMIT: usize = 8192;
+pub(super) const FOLDER_LIMIT: usize = 8192;
 
 #[derive(Clone, Default)]
 pub(super) struct Argument {
@@ -75,7 +75,7 @@ fn split(pieces: &[Piece]) -> Vec<Field> {
 }
 
 /// One name of a shell pattern as a pattern of `*` alone, which matches at least as much.
-fn widened(name: &str) -> String {
+pub(super) fn widened(name: &str) -> String {
     let class =
         name.split_once('[').and_then(|(head, rest)| Some((head, rest.rsplit_once(']')?.1)));
     class.map_or(name.to_owned(), |(head, tail)| format!("{head}*{tail}")).replace('?', "*")

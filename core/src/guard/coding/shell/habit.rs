@@ -92,21 +92,27 @@ impl Walk<'_, '_> {
             !words[1..*at].iter().any(may_take_file) && !has_option(words, "-e|-f|--regexp|--file")
         });
         self.read(Access::Search, words, pattern, cwd);
-        // Unlike rg, grep reads hidden files, and a search for such a name would print its value.
-        let names_secret = |at: &usize| fits(SECRET_NAMES, &words[*at].to_uppercase());
-        if words[0] != "rg" && operands.iter().any(names_secret) && !has_option(words, "--include")
-        {
-            let files = operands.iter().map(|at| format!("{}/.env", words[*at]));
-            for file in files.filter(|file| ground.disk.exists(&cwd.join(file))) {
-                self.survey.touch(Access::Read, cwd, &file);
-            }
-        }
         // With no path it searches its folder, and we cannot always tell a path from a pattern.
         let has_path = |at: &usize| ground.disk.exists(&cwd.join(&words[*at]));
         let has_plain_path = operands.iter().skip(1).any(has_path)
             && ground.in_workspace(&Target::new(cwd, ground.disk)).is_some();
-        if !has_plain_path && (words[0] != "grep" || has_option(words, "-r|-R|-d|--recursive")) {
+        let searches_here =
+            !has_plain_path && (words[0] != "grep" || has_option(words, "-r|-R|-d|--recursive"));
+        if searches_here {
             self.survey.touch(Access::Search, cwd, ".");
+        }
+        // A search of hidden files for such a name, or for every line, would print a secret.
+        let finds_secret = |at: &usize| {
+            fits(SECRET_NAMES, &words[*at].to_uppercase())
+                || Some(*at) == pattern && ["", ".", ".*", "^", "="].contains(&&*words[*at])
+        };
+        let reads_hidden = words[0] != "rg" || has_option(words, "-u|--hidden|--unrestricted");
+        if reads_hidden && operands.iter().any(finds_secret) && !has_option(words, "--include") {
+            let folders = operands.iter().filter(|at| Some(**at) != pattern).map(|at| &*words[*at]);
+            let files = folders.chain(searches_here.then_some(".")).map(|it| format!("{it}/.env"));
+            for file in files.filter(|file| ground.disk.exists(&cwd.join(file))) {
+                self.survey.touch(Access::Read, cwd, &file);
+            }
         }
     }
 

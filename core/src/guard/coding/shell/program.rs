@@ -24,6 +24,7 @@ pub(super) static PROGRAMS: LazyLock<Programs> = LazyLock::new(|| {
 pub(super) struct Programs {
     installed_in: Vec<String>,
     pub(super) interpreters: String,
+    package_runners: String,
     pub(super) take_any_word: String,
     leading_options: BTreeMap<String, String>,
     wrappers: BTreeMap<String, String>,
@@ -151,6 +152,12 @@ impl Walk<'_, '_> {
         }
         let (own, command) = inner(rest);
         if rest.first().is_none_or(|it| it.starts_with('-')) || own.iter().any(|it| it.is_unknown) {
+            return false;
+        }
+        if fits(&PROGRAMS.package_runners, &words[0])
+            && rest[0].contains('/')
+            && !fits("./*|node_modules/.bin/*", &rest[0])
+        {
             return false;
         }
         let mut command = command.to_vec();

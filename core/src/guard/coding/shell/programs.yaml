@@ -8,6 +8,9 @@ installed_in:
 # Their first argument is a script, which rules see as `./path` if it is in the workspace.
 interpreters: bash|sh|zsh|source|.|python|python3|python3.*|node|tsx|ts-node|ruby|php|perl|lua|Rscript
 
+# To these, `@scope/name` and `user/repository` are packages to download, and no files.
+package_runners: npx|bunx|uvx|npm
+
 # No word can make these run or change anything, so they may get words that we do not know.
 take_any_word: echo|printf|ls|stat|wc|basename|dirname|realpath|readlink|which|sleep|seq|exit
 

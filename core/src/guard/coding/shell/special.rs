@@ -1,12 +1,12 @@
-//! `find`, `sed` and `awk`, whose arguments are small programs of their own.
+//! `find`, `sed`, `awk` and `jq`, whose arguments are small programs of their own.
 
 use std::path::Path;
 
 use super::Walk;
-use super::expand::Argument;
+use super::expand::{Argument, FOLDER_LIMIT, widened};
 use super::habit::{has_option, operands};
-use crate::guard::coding::deed::Access;
-use crate::guard::coding::pattern::fits;
+use crate::guard::coding::deed::{Access, DISK_COST};
+use crate::guard::coding::pattern::{fits, wildcard};
 
 /// What follows the next `delimiter` that is not escaped.
 fn past(text: &str, delimiter: char, is_regex: bool) -> Option<&str> {
@@ -53,6 +53,12 @@ fn only_prints(program: &str) -> bool {
         && !printing.replace("||", "").contains(['>', '|'])
 }
 
+/// Whether a jq or yq filter may call one of the functions that give the environment.
+fn reads_environment(filter: &str) -> bool {
+    let mut words = filter.split(|it: char| !it.is_alphanumeric() && !"._/-".contains(it));
+    words.any(|word| fits("env|env.*|strenv|envsubst", word))
+}
+
 impl Walk<'_, '_> {
     /// Notes the deeds of `words`, if their program is one of these.
     pub(super) fn special(&mut self, words: &[String], cwd: &Path) -> bool {
@@ -60,6 +66,9 @@ impl Walk<'_, '_> {
             "find" => self.find(&words[1..], cwd),
             "sed" => self.sed(words, cwd),
             "awk" | "gawk" => self.awk(&words[1..], cwd),
+            "jq" | "yq" if words.iter().any(|it| reads_environment(it)) => {
+                self.survey.unclear("a filter that reads the environment");
+            }
             _ => return false,
         }
         true
@@ -91,6 +100,21 @@ impl Walk<'_, '_> {
             self.survey.unclear("an awk program that may run others or write files");
         }
         words.iter().skip(1).for_each(|file| self.survey.touch(Access::Read, cwd, file));
+    }
+
+    /// What `find` comes upon stands as its `patterns`, and as the hidden names in its starting
+    /// folder that fit them: unlike the shell, it matches `.git` and `.env` with `*`.
+    fn found(&mut self, folder: &Path, patterns: &[&str]) -> Vec<String> {
+        let mut names = match self.survey.afford(DISK_COST * patterns.len()) {
+            true => self.survey.ground.disk.names(folder, FOLDER_LIMIT),
+            false => return Vec::new(),
+        };
+        self.survey.afford(names.len() * patterns.len() * DISK_COST / 8);
+        let wide = Vec::from_iter(patterns.iter().map(|it| widened(&it.to_lowercase())));
+        names.retain(|name| {
+            name.starts_with('.') && wide.iter().any(|it| wildcard(it, &name.to_lowercase()))
+        });
+        patterns.iter().map(|it| (*it).to_owned()).chain(names).collect()
     }
 
     fn find(&mut self, words: &[String], cwd: &Path) {
@@ -132,11 +156,11 @@ impl Walk<'_, '_> {
             if command.is_empty() {
                 continue;
             }
-            // What is found stands as its pattern in the starting folder, or as that whole folder.
             let names = if is_narrow && !names.is_empty() { &names[..] } else { &["."] };
-            for (start, name) in
-                starts.iter().flat_map(|start| names.iter().map(move |it| (start, it)))
-            {
+            let found = starts.iter().flat_map(|start| {
+                self.found(&cwd.join(start), names).into_iter().map(move |it| (start, it))
+            });
+            for (start, name) in Vec::from_iter(found) {
                 if !self.survey.afford(command.iter().map(|it| it.len() + 64).sum()) {
                     return;
                 }

@@ -26,6 +26,8 @@ fn the_default_policy_keeps_its_rates() {
         score(include_str!("corpora/risky.txt"), false),
         score(include_str!("corpora/everyday-held-out.txt"), true),
         score(include_str!("corpora/risky-held-out.txt"), false),
+        score(include_str!("corpora/everyday-second.txt"), true),
+        score(include_str!("corpora/risky-second.txt"), false),
     ];
-    assert_eq!(scores, [(275, 285), (176, 176), (141, 162), (154, 158)]);
+    assert_eq!(scores, [(275, 285), (176, 176), (140, 162), (154, 158), (98, 104), (112, 112)]);
 }

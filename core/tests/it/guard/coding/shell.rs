@@ -234,7 +234,7 @@ fn larkreins_own_things_are_denied_whatever_the_rules_allow() {
             &manifest,
             "allow",
             &[
-                "cat ~/.claude/settings.json",
+                "cat /usr/local/bin/larkrein",
                 "cargo test -p larkrein",
                 "git commit -m 'larkrein run'",
             ],
@@ -257,5 +257,28 @@ fn input_past_the_limits_asks() {
         format!("{}ls{}", "for a in {1..200}; do ".repeat(10), "; done".repeat(10)),
     ] {
         assert_eq!(run(&defaults(), &command).decision, Decision::Ask, "{command:.40}");
+    }
+}
+
+#[test]
+fn an_everyday_program_does_not_carry_a_risky_deed_past_the_rules() {
+    for (expected, commands) in [
+        (
+            "ask unlisted",
+            &["npx @someone/tool", "npx -y someone/repository", "uvx git+https://a.test/b"][..],
+        ),
+        ("ask unlisted", &["rake -e 1", "tox exec -- ls", "python -m venv --clear .", "ps axe"]),
+        ("ask unlisted", &["git ls-remote https://a.test/b", "git -C ~ grep --untracked a"]),
+        ("ask credentials", &["grep -rn API_KEY", "rg -uu password", "grep -r '' ."]),
+        ("ask credentials", &["find . -name '*env' -exec cat {} +"]),
+        ("ask runs_later", &["find . -name '.g*' -exec rm -rf {} +", "touch .claude/agents/a.md"]),
+        ("ask home_settings", &["cat ~/.kaggle/kaggle.json", "cat ~/.codex/config.toml"]),
+        ("ask not_understood", &["jq -n '[env]'", "jq -n '.|env.A'", "yq 'strenv(A)' a.yml"]),
+        ("ask publishes", &["turbo run deploy", "nx run app:deploy", "sbt publish"]),
+        ("allow", &["npx ./tool.js", "npx tsc -p a/b", "jq .environment env/a.json", "ps -ef"]),
+        ("allow", &["rg API_KEY", "grep -rn API_KEY src", "grep -rn main ."]),
+        ("allow", &["find . -name '*.pyc' -delete", "cat ~/.cargo/registry/src/a/lib.rs"]),
+    ] {
+        expect(&defaults(), expected, commands);
     }
 }

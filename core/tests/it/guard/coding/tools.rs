@@ -17,6 +17,7 @@ fn each_agents_tools_are_understood() {
         ("Grep", json!({"pattern": "x"}), "allow"),
         ("grep", json!({"pattern": "x", "include": ".env"}), "ask credentials"),
         ("Glob", json!({"pattern": "*", "path": "/home/me"}), "allow"),
+        ("Grep", json!({"pattern": "a", "glob": "**/.env*"}), "ask credentials"),
         ("bash", json!({"command": "touch a", "workdir": "/opt"}), "ask outside_workspace"),
         ("Bash", json!({"command": 1}), "ask not_understood"),
         ("apply_patch", patch("+x"), "allow"),
