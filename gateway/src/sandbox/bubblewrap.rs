@@ -25,7 +25,8 @@ pub(super) async fn check() -> Result<(), String> {
     static WORKS: OnceCell<()> = OnceCell::const_new();
     let try_it = async || {
         let (backend, limits) = (Backend::Bubblewrap, Limits::default());
-        let bare = Blueprint { backend, limits, mounts: Vec::new(), has_network: false };
+        let (mounts, hidden) = Default::default();
+        let bare = Blueprint { backend, limits, mounts, hidden, has_network: false };
         start(&bare).await?.dismiss().await;
         io::Result::Ok(())
     };
@@ -48,7 +49,7 @@ pub(super) async fn start(blueprint: &Blueprint) -> io::Result<Cell> {
     words.extend(["/bin/sh", "-c", PRELUDE, "sandbox"].map(str::to_owned));
     let mut shell = command(&words[0]);
     shell.args(&words[1..]).args(group.entrances()).args(["--", &seccomp::filter()?, &helper]);
-    shell.args(bubblewrap_arguments(&mounts, is_root()));
+    shell.args(bubblewrap_arguments(&mounts, &blueprint.hidden, is_root()));
     shell.args(["/bin/sh", "-c", &format!("{listen}exec 4<&-; {ENTRY}")]).kill_on_drop(true);
     let mut cell = Cell::spawn(&mut shell)?;
     cell.group = Some(group);

@@ -45,6 +45,8 @@ pub(crate) struct Blueprint {
     backend: Backend,
     limits: Limits,
     mounts: Vec<Mount>,
+    /// larkrein's own files and, with `true`, folders.
+    hidden: Vec<(PathBuf, bool)>,
     has_network: bool,
 }
 
@@ -127,7 +129,9 @@ impl Sandboxes {
                 (Backend::Bubblewrap, plan.limits(&cgroup::enforceable().await, cgroup::FIX)?)
             }
         };
-        Ok(Blueprint { backend, limits, mounts, has_network: !plan.network().is_off() })
+        let with_kind = |path: &PathBuf| Some((path.clone(), path.metadata().ok()?.is_dir()));
+        let hidden = lock(&self.hidden).iter().filter_map(with_kind).collect();
+        Ok(Blueprint { backend, limits, mounts, hidden, has_network: !plan.network().is_off() })
     }
 
     async fn start(&self, blueprint: &Blueprint) -> Result<Cell, String> {
@@ -143,7 +147,8 @@ impl Sandboxes {
 }
 
 impl Gateway {
-    /// Refuses every sandbox whose `files` would show any of `paths`, such as the state folder.
+    /// Keeps `paths`, such as the state folder, out of sandboxes, and refuses those whose `files`
+    /// would show one.
     pub fn hide_from_sandboxes(&self, paths: impl IntoIterator<Item = PathBuf>) {
         let resolved = paths.into_iter().map(|path| path.canonicalize().unwrap_or(path));
         lock(&self.sandboxes.hidden).extend(resolved);

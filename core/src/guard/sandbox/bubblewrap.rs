@@ -1,7 +1,7 @@
 //! A sandbox as bubblewrap's arguments. They work from its version 0.5 on.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Mount, NOBODY, SYSTEM_PATH, WORK, words};
 
@@ -10,11 +10,16 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib64 /nix/store /etc/alternatives /
     /etc/localtime /etc/passwd /etc/group /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf \
     /etc/ca-certificates /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem";
 
-/// What comes between `bwrap` and the command.
+/// What comes between `bwrap` and the command. Each of `hidden` is a resolved path and whether it
+/// is a folder; it is covered if it lies among the system's files, as under `/usr/local`.
 ///
 /// Started by root, a user namespace would only relabel root. So there is none then: bubblewrap
 /// mounts as root, which also reaches files under `/root`, and `setpriv` becomes a real other user.
-pub fn bubblewrap_arguments(mounts: &[Mount], is_root: bool) -> Vec<String> {
+pub fn bubblewrap_arguments(
+    mounts: &[Mount],
+    hidden: &[(PathBuf, bool)],
+    is_root: bool,
+) -> Vec<String> {
     let mut arguments = Vec::from_iter(words(&format!(
         "--unshare-ipc --unshare-pid --unshare-net --unshare-uts --unshare-cgroup-try \
          --hostname sandbox --die-with-parent --new-session --cap-drop ALL --clearenv \
@@ -31,6 +36,11 @@ pub fn bubblewrap_arguments(mounts: &[Mount], is_root: bool) -> Vec<String> {
             arguments.extend(["--dir".to_owned(), text(parent)]);
         }
         arguments.extend([flag.to_owned(), text(host), text(inside)]);
+    }
+    let is_shown = |path: &Path| SYSTEM.split_whitespace().any(|it| path.starts_with(it));
+    for (path, is_folder) in hidden.iter().filter(|(path, _)| is_shown(path)) {
+        arguments.extend(words(if *is_folder { "--tmpfs" } else { "--ro-bind /dev/null" }));
+        arguments.push(text(path));
     }
     let user = if is_root {
         format!(

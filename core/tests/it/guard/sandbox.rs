@@ -137,3 +137,12 @@ fn seatbelt_denies_all_but_the_listed_files_the_work_folder_and_the_proxy() {
     );
     assert!(!seatbelt_profile(Path::new("/w"), &[], None).contains("network"));
 }
+
+#[test]
+fn larkreins_own_files_are_covered_where_the_system_would_show_them() {
+    let hidden = [("/usr/src/app/state", true), ("/usr/src/app/key", false), ("/srv/state", true)];
+    let hidden = hidden.map(|(path, is_folder)| (path.into(), is_folder));
+    let arguments = larkrein_core::guard::sandbox::bubblewrap_arguments(&[], &hidden, false);
+    let covers = "--tmpfs /usr/src/app/state --ro-bind /dev/null /usr/src/app/key --remount-ro /";
+    assert!(arguments.join(" ").contains(covers), "{arguments:?}");
+}
