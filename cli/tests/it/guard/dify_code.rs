@@ -24,6 +24,7 @@ fn node_result(reply: &Reply) -> Result<&str, &str> {
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn code_nodes_run_under_the_manifest_and_their_results_stay_json() {
+    super::sandbox::need_root();
     let (python, node) = (peers::python_with_jinja(), peers::recent_node());
     let manifest = format!(
         r#"

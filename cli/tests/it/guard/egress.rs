@@ -47,6 +47,7 @@ async fn start() -> (Guard, String) {
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn a_sandbox_reaches_only_listed_hosts_and_each_connection_is_on_record() {
+    super::sandbox::need_root();
     let (mut guard, port) = start().await;
     for (tool, words, is_reached, note) in [
         (

@@ -142,8 +142,13 @@ fn own_hierarchies() -> Vec<Hierarchy> {
     Hierarchy::find(&read("/proc/self/cgroup"), &read("/proc/self/mountinfo"))
 }
 
-fn is_root() -> bool {
-    rustix::process::geteuid().is_root()
+/// For tests that make control groups, become another user or run Podman.
+pub(super) fn need_root() {
+    assert!(
+        rustix::process::geteuid().is_root(),
+        "this test needs root, for control groups; run the tests as root, as in a container, \
+         or leave the sandbox's out"
+    );
 }
 
 async fn succeed(command: &mut Command) -> String {
@@ -195,7 +200,7 @@ impl Drop for Subtree {
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn bubblewrap_contains_the_commands_of_a_daemon_that_is_root() {
-    assert!(is_root(), "this test needs root");
+    need_root();
     let (subtree, mut guard) = (Subtree::new(), shells("").await);
     subtree.start(&mut guard, "0").await;
     is_isolated(&guard).await;
@@ -213,7 +218,7 @@ async fn bubblewrap_contains_the_commands_of_a_daemon_that_is_root() {
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn an_ordinary_user_has_the_same_sandbox_once_given_control_groups() {
-    assert!(is_root(), "this test needs root, to become another user");
+    need_root();
     let (subtree, mut guard) = (Subtree::new(), shells("").await);
     let give = || {
         let mut chown = Command::new("chown");
@@ -266,6 +271,7 @@ impl Drop for Image {
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn podman_contains_commands_in_containers_that_are_started_ahead_and_used_once() {
+    need_root();
     let image = Image::import().await;
     let mut guard = shells(&format!("image: {},", image.0)).await;
     guard.start().await;
@@ -283,6 +289,7 @@ async fn podman_contains_commands_in_containers_that_are_started_ahead_and_used_
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn a_command_is_approved_and_audited_like_any_call_and_not_asked_about_if_it_cannot_run() {
+    need_root();
     let manifest = r#"
 approvers: { oncall: {} }
 tools:
