@@ -49,6 +49,8 @@ pub(crate) fn confined(
 ) -> io::Result<Vec<OsString>> {
     let command = argv.iter().map(Into::into);
     let Some(confinement) = confinement else { return Ok(command.collect()) };
+    // Bubblewrap would pass on whatever was left open by the program that started ours.
+    close_fds::set_fds_cloexec_threadsafe(3, &[]);
     let mut survey = Survey::default();
     let scratch: Vec<_> = ["HOME", "TMPDIR"].into_iter().filter_map(&variable).collect();
     for (paths, sight) in [
@@ -61,6 +63,8 @@ pub(crate) fn confined(
     ] {
         paths.iter().for_each(|path| survey.show(path, sight));
     }
+    // The agent's hook may run our program, which it must not replace even in a writable folder.
+    std::env::current_exe().iter().for_each(|program| survey.show(program, Sight::Readable));
     survey.hide_private("/etc".as_ref());
     let search = variable("PATH").unwrap_or_default();
     let mut program = argv.first().cloned();

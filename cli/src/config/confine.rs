@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use larkrein_core::Access;
-use larkrein_core::confine::Confinement;
+use larkrein_core::confine::{Confinement, SYSTEM_PATHS};
 use toml::Spanned;
 
 use super::Source;
@@ -37,6 +37,9 @@ pub(super) fn confinement(
     }
     let existing = |typed: &Spanned<String>| {
         let path = source.path_of(typed)?;
+        if resolved(&path).starts_with(resolved(own.state_dir)) {
+            return Err(source.fault(typed, "this is in state_dir, which holds larkrein's keys and stays hidden; take it off the list"));
+        }
         let missing = format!("{} does not exist; create it or correct the path", path.display());
         path.exists().then_some(path).ok_or_else(|| source.fault(typed, &missing))
     };
@@ -53,12 +56,15 @@ pub(super) fn confinement(
     // A single file cannot stay hidden: an editor that saves it puts another in its place.
     let all = |paths: &[PathBuf]| paths.iter().map(|path| resolved(path)).collect();
     let Confinement { writable, readable, hidden } = &confinement;
+    // In /etc, what is private is hidden at each start.
+    let system = SYSTEM_PATHS.into_iter().filter(|it| *it != "/etc").map(PathBuf::from);
+    let readable = Vec::from_iter(system.chain(readable.clone()));
     let seen =
-        Confinement { writable: all(writable), readable: all(readable), hidden: all(hidden) };
+        Confinement { writable: all(writable), readable: all(&readable), hidden: all(hidden) };
     match own.files.iter().chain([&source.path]).find(|file| seen.shows(&resolved(file))) {
         None => Ok(Some(confinement)),
         Some(file) => Err(source.fault(name, &format!(
-            "[agents.{}] is confined, but could reach {}; move that to ~/.config/larkrein, or out of the allowed folders",
+            "[agents.{}] is confined, but could reach {}; move that to ~/.config/larkrein, or out of the folders that it sees",
             name.get_ref(),
             file.display()
         ))),

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use toml::Value;
 
-use crate::rig::{Rig, eventually};
+use crate::rig::{BINARY, Rig, eventually};
 use crate::rig_agents::DSH;
 
 /// The ids of the processes that have `word` among their arguments.
@@ -35,6 +35,8 @@ async fn a_confined_agent_sees_its_workspaces_its_home_and_what_is_listed() {
     }
     symlink("../../.ssh/key", rig.workspace().join("shortcut")).unwrap();
     symlink("manuals", rig.path("home/linked")).unwrap();
+    // Not closed on exec, so the daemon inherits it.
+    let _stray = rustix::io::dup(fs::File::open(rig.path("home/.ssh/key")).unwrap()).unwrap();
     let script = format!(
         r#"for file in source ~/linked/page ~/.ssh/key shortcut {config} /etc/shadow \
                 /proc/$DAEMON/root$HOME/.ssh/key; do
@@ -43,6 +45,8 @@ async fn a_confined_agent_sees_its_workspaces_its_home_and_what_is_listed() {
         for folder in . ~/linked /usr; do touch "$folder/new" 2>/dev/null && echo "wrote-$folder"; done
         mv ../deep ../aside 2>/dev/null && echo moved
         ls ../deep/state
+        ls -l /proc/self/fd | grep -q .ssh/key && echo inherited
+        test -x {BINARY} || echo no-hook
         echo end"#,
         config = rig.config_file().display()
     );
@@ -70,6 +74,9 @@ async fn a_confined_agent_sees_its_workspaces_its_home_and_what_is_listed() {
     rig.configure("[agents.scripted]\nreadable = ['.']");
     let refused = rig.run(&["run"]).await;
     assert!(refused.code == Some(2) && refused.stderr.contains("could reach"), "{refused:?}");
+    rig.configure("[agents.scripted]\nreadable = ['~/code/deep/state/credentials.toml']");
+    let refused = rig.run(&["run"]).await;
+    assert!(refused.code == Some(2) && refused.stderr.contains("stays hidden"), "{refused:?}");
     rig.configure("[agents.scripted]\nreadable = []");
     rig.env.insert("PATH".into(), rig.path("home/manuals").display().to_string());
     let refused = rig.run(&["run"]).await;

@@ -279,3 +279,26 @@ async fn opencodes_requests_pass_through_the_rules() {
     assert_eq!(rig.count("Not gated"), 0);
     rig.finish();
 }
+
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn a_confined_opencode_is_gated_and_its_scripts_cannot_read_larkreins_files() {
+    let (mut rig, model) = (gated_rig(), ScriptedModel::start().await.unwrap());
+    rig.add_opencode(&model);
+    // The rig starts it through a shell, which hides where it is installed.
+    let program = toml::Value::from(peers::opencode().display().to_string());
+    rig.configure(&format!("[agents.opencode]\nconfine = true\nreadable = [{program}]"));
+    let own = ["larkrein.toml", "tools.yaml", "state/guard/master.key"];
+    let own = own.map(|name| rig.path(name).display().to_string());
+    let script =
+        format!("for file in {}; do test -e $file && echo $file; done; echo end", own.join(" "));
+    fs::write(rig.workspace().join("probe.sh"), script).unwrap();
+    let bash = |command| ModelStep::call("bash", json!({"command": command, "description": "Run"}));
+    model.script("the task", [bash("sh probe.sh >seen"), bash("touch denied")]);
+    rig.start().await;
+    assert!(own.iter().all(|file| Path::new(file).exists()));
+    rig.ask("the task", "Not here.").await;
+    rig.wait_cards_final().await;
+    assert_eq!(fs::read_to_string(rig.workspace().join("seen")).unwrap(), "end\n");
+    rig.finish();
+}
