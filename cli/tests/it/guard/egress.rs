@@ -85,6 +85,7 @@ async fn a_sandbox_reaches_only_listed_hosts_and_each_connection_is_on_record() 
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
 async fn an_http_tool_with_a_public_name_reaches_a_private_address_only_if_that_is_listed() {
+    super::sandbox::need_root();
     let (guard, _) = start().await;
     for tool in ["listed", "internal"] {
         assert_eq!(guard.call("bot", tool, json!({})).await.status(), "ok");

@@ -142,11 +142,11 @@ fn own_hierarchies() -> Vec<Hierarchy> {
     Hierarchy::find(&read("/proc/self/cgroup"), &read("/proc/self/mountinfo"))
 }
 
-/// For tests that make control groups, become another user or run Podman.
+/// For tests that make control groups or namespaces, become another user or run Podman.
 pub(super) fn need_root() {
     assert!(
         rustix::process::geteuid().is_root(),
-        "this test needs root, for control groups; run the tests as root, as in a container, \
+        "this test needs root; run the tests as root, as in a container, \
          or leave the sandbox's out"
     );
 }
