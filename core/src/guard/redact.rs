@@ -101,7 +101,9 @@ impl Redactor {
                 .zip(FINDERS)
                 .filter(|(name, _)| applies(name))
                 .collect(),
-            patterns: patterns.map(|(name, it)| (name.to_string(), it.anywhere.clone())).collect(),
+            patterns: patterns
+                .map(|(name, it)| (name.to_string(), it.anywhere().clone()))
+                .collect(),
         }
     }
 

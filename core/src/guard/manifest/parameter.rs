@@ -183,7 +183,7 @@ impl Parameter {
     fn admits_text(&self, text: &str) -> bool {
         let lengths = self.min_length.unwrap_or(0)..=self.max_length.unwrap_or(usize::MAX);
         lengths.contains(&text.chars().count())
-            && self.pattern.as_ref().is_none_or(|pattern| pattern.whole.is_match(text))
+            && self.pattern.as_ref().is_none_or(|pattern| pattern.whole().is_match(text))
     }
 
     /// `5.0` becomes `5`, so that both are one call and both are an integer.
@@ -212,7 +212,7 @@ impl Parameter {
         let rules = [
             Some(kind.to_owned()),
             self.choices.as_ref().map(|choices| format!("one of {}", json!(choices))),
-            self.pattern.as_ref().map(|pattern| format!("matching {}", pattern.anywhere)),
+            self.pattern.as_ref().map(|pattern| format!("matching {}", pattern.source)),
             self.min_length.map(|least| format!("at least {least} characters")),
             self.max_length.map(|most| format!("at most {most} characters")),
             self.minimum.as_ref().map(|least| format!("at least {least}")),
@@ -234,7 +234,7 @@ impl Parameter {
             ("description", json!(description)),
             ("default", json!(self.default)),
             ("enum", json!(self.choices)),
-            ("pattern", json!(self.pattern.as_ref().map(|pattern| pattern.whole.as_str()))),
+            ("pattern", json!(self.pattern.as_ref().map(Pattern::anchored))),
             ("minLength", json!(self.min_length)),
             ("maxLength", json!(self.max_length)),
             ("minimum", json!(self.minimum)),

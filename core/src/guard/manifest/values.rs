@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
@@ -119,23 +120,42 @@ impl Ord for Name {
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Pattern {
-    pub(crate) anywhere: Regex,
-    pub(crate) whole: Regex,
+    pub(crate) source: String,
+    /// Compiled again when first needed: each takes some 20 KiB, and a manifest may have thousands.
+    anywhere: OnceLock<Regex>,
+    whole: OnceLock<Regex>,
+}
+
+fn compile(source: &str) -> Result<Regex, String> {
+    RegexBuilder::new(source).size_limit(PATTERN_LIMIT_BYTES).build().map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        format!("this pattern is not a usable regular expression: {cause}")
+    })
+}
+
+impl Pattern {
+    pub(crate) fn anchored(&self) -> String {
+        format!("^(?:{})$", self.source)
+    }
+
+    pub(crate) fn anywhere(&self) -> &Regex {
+        self.anywhere.get_or_init(|| compile(&self.source).expect("it compiled at the load"))
+    }
+
+    pub(crate) fn whole(&self) -> &Regex {
+        self.whole.get_or_init(|| compile(&self.anchored()).expect("it compiled at the load"))
+    }
 }
 
 impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(source: String) -> Result<Self, String> {
-        let compile = |source: &str| {
-            RegexBuilder::new(source).size_limit(PATTERN_LIMIT_BYTES).build().map_err(|error| {
-                let error = error.to_string();
-                let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                format!("this pattern is not a usable regular expression: {cause}")
-            })
-        };
         // Compiled alone first, so that `a)|(b` cannot slip out of the anchors.
-        Ok(Self { anywhere: compile(&source)?, whole: compile(&format!("^(?:{source})$"))? })
+        compile(&source)?;
+        let pattern = Self { source, anywhere: OnceLock::new(), whole: OnceLock::new() };
+        compile(&pattern.anchored()).map(|_| pattern)
     }
 }
 
