@@ -74,10 +74,11 @@ fn state_dir(source: &Source, typed: Option<&Spanned<String>>) -> Result<PathBuf
 
 /// Whether `id` has the form of Feishu's ids that start with `prefix`.
 pub(crate) fn is_id(prefix: &str, id: &str) -> bool {
-    id.strip_prefix(prefix).is_some_and(|rest| {
-        !rest.is_empty()
-            && rest.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
-    })
+    id.strip_prefix(prefix).is_some_and(|rest| !rest.is_empty() && rest.chars().all(is_in_id))
+}
+
+fn is_in_id(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
 impl Config {

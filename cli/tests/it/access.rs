@@ -89,7 +89,7 @@ async fn a_folder_is_allowed_by_where_it_really_is() {
 }
 
 #[tokio::test]
-async fn changes_to_access_apply_without_a_restart_and_a_broken_file_changes_nothing() {
+async fn changes_to_access_apply_without_a_restart_and_a_fault_alone_changes_nothing() {
     let mut rig = Rig::scripted("snapshots = false").await;
     let (colleague, notes) = (|text| Say::text(text).by(OTHER_USER), rig.path("home/notes"));
     fs::create_dir(&notes).unwrap();
@@ -101,11 +101,12 @@ async fn changes_to_access_apply_without_a_restart_and_a_broken_file_changes_not
     rig.prompted("!wait gate").await;
     let queued = rig.ask(colleague("never run"), "Queued").await;
 
-    for broken in ["", "[access]\nallowed_open_ids = ["] {
+    let sound = fs::read_to_string(rig.config_file()).unwrap();
+    for broken in [String::new(), format!("\n= oops\n{sound}")] {
         fs::write(rig.config_file(), broken).unwrap();
         rig.ask(colleague("/status"), "API calls").await;
     }
-    rig.wait_log("stays as it was until this is mended").await;
+    rig.wait_log("allows nothing new until this is mended").await;
     rig.wait_log("larkrein.toml, line 2").await;
 
     // No one writes: the end of the turn is the first thing that happens after the change.
@@ -120,5 +121,36 @@ async fn changes_to_access_apply_without_a_restart_and_a_broken_file_changes_not
     rig.ask("still here", "echo: still here").await;
     assert_eq!(rig.prompts(), ["!wait gate", "still here"]);
     assert_eq!(rig.feishu.connections_made(), 1);
+    rig.finish();
+}
+
+#[tokio::test]
+async fn no_fault_in_the_file_hides_a_removal_or_admits_a_newcomer() {
+    let rig = Rig::scripted("snapshots = false").await;
+    let mut sound: toml::Table = fs::read_to_string(rig.config_file()).unwrap().parse().unwrap();
+    sound.remove("access");
+    fs::create_dir(rig.path("home/C#")).unwrap();
+    let save = |users: &str, folders: &str| {
+        let access = format!("allowed_open_ids = [{users}]\nallowed_workspaces = [{folders}]");
+        fs::write(rig.config_file(), format!("{sound}\n[access]\n{access}")).unwrap();
+    };
+    let (both, owner) = (format!("'{USER}', '{OTHER_USER}'"), format!("'{USER}'"));
+    let mut unheard = Vec::new();
+    for (before, users, folders) in [
+        (&both, owner.clone(), "'~/C#', '~/gone'"),
+        (&both, format!("{owner}, ,"), "'~/C#'"),
+        (&both, format!("\n{owner}, # '{OTHER_USER}'\n'me'"), "'~/C#'"),
+        (&owner, both.clone(), "'~/C#', '~/gone', '~'"),
+    ] {
+        save(before, "'~/C#', '~/code'");
+        rig.ask("/new ~/code/app", "New scripted session").await;
+        save(&users, folders);
+        let said = rig.feishu.say(Say::text("/status").by(OTHER_USER));
+        assert_eq!(rig.feishu.wait_ack(&said).await, 200);
+        unheard.push(rig.feishu.message(&said).chat.clone());
+        rig.ask("/new ~/code/app", "There is no allowed folder").await;
+        rig.ask("/new ~/C#", "New scripted session").await;
+    }
+    assert!(rig.feishu.sent().iter().all(|message| !unheard.contains(&message.chat)));
     rig.finish();
 }
