@@ -1,4 +1,4 @@
-//! The smallest bridge.
+//! A bridge for any agent, which the other examples build on.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,10 +1,28 @@
 use larkrein_harness_adapter::{Acp, AcpSettings, Dsh, DshSettings};
 use larkrein_runtime::Event;
-use larkrein_sim::feishu::{OTHER_USER, Say};
+use larkrein_sim::feishu::{OTHER_USER, Say, USER};
 
 use crate::rig::Rig;
 
 const AGENT_DIR: &str = "SCRIPTED_AGENT_DIR";
+const AS_AGENT: [&str; 3] =
+    ["--exact", "bridge::answers_its_owner_and_leaves_the_process_alone", "--nocapture"];
+
+#[tokio::test]
+async fn the_whole_program_answers() {
+    let Rig { feishu, project, folder } = Rig::new();
+    let mut program = tokio::process::Command::new(env!("CARGO_BIN_EXE_minimal-bridge"));
+    program.arg(std::env::current_exe().unwrap()).args(AS_AGENT).current_dir(project);
+    program.env(AGENT_DIR, folder.path()).env("STATE", folder.path().join("state"));
+    program.env("FEISHU_APP_ID", feishu.app_id()).env("FEISHU_APP_SECRET", feishu.app_secret());
+    program.env("OWNER", USER).env("BASE_URL", feishu.base_url());
+    let mut running = program.kill_on_drop(true).spawn().unwrap();
+    feishu.wait_connection(1).await;
+    feishu.say("hello");
+    feishu.wait_text("echo: hello").await;
+    running.kill().await.unwrap();
+    assert_eq!(feishu.violations(), [""; 0]);
+}
 
 /// This test is also the ACP agent that it drives, in a second process.
 #[tokio::test]
@@ -15,9 +33,8 @@ async fn answers_its_owner_and_leaves_the_process_alone() {
         std::process::exit(0);
     }
     let (rig, program) = (Rig::new(), std::env::current_exe().unwrap());
-    let test = "bridge::answers_its_owner_and_leaves_the_process_alone";
     let agent = Acp::new(AcpSettings {
-        command: [program.to_str().unwrap(), "--exact", test, "--nocapture"].map(Into::into).into(),
+        command: [program.to_str().unwrap()].into_iter().chain(AS_AGENT).map(Into::into).collect(),
         env: [(AGENT_DIR.into(), rig.folder.path().display().to_string())].into(),
         ..AcpSettings::default()
     });
