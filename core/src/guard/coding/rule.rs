@@ -31,10 +31,11 @@ pub(super) enum TaskScope {
 #[serde(deny_unknown_fields)]
 pub(super) struct Rule {
     pub(super) name: Name,
+    #[serde(deserialize_with = "crate::any_case")]
     pub(super) decision: Decision,
     pub(super) reason: Option<String>,
     pub(super) reason_zh: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "crate::any_case")]
     pub(super) task_scope: TaskScope,
     agents: Option<Vec<Name>>,
     #[serde(default)]

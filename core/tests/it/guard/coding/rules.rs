@@ -9,7 +9,7 @@ coding:
   approvers: [me]
   rules:
     - name: cluster
-      decision: allow
+      decision: Allow
       commands: [kubectl get|logs, git push origin]
     - name: production
       decision: deny
@@ -19,7 +19,7 @@ coding:
       not_matches: [kubectl get pods]
     - { name: notes, decision: allow, write: [~/notes], read: [./.env] }
     - { name: plans, decision: deny, read: [./docs/plans] }
-    - { name: schema, decision: ask, write: ["**/migrations/*.sql"], task_scope: rule }
+    - { name: schema, decision: ask, write: ["**/migrations/*.sql"], task_scope: Rule }
     - { name: issues, decision: allow, agents: [codex], tools: [mcp__github__get_*, Bash] }
 "#;
 
