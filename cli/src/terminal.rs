@@ -28,8 +28,14 @@ pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-pub(crate) fn columns() -> Option<usize> {
-    Some(termios::tcgetwinsize(stderr()).ok()?.ws_col.into()).filter(|columns| *columns > 0)
+pub(crate) fn has_colour() -> bool {
+    anstream::AutoStream::choice(&stderr()) != anstream::ColorChoice::Never
+}
+
+/// The window's columns and rows.
+pub(crate) fn size() -> Option<(usize, usize)> {
+    let size = termios::tcgetwinsize(stderr()).ok().filter(|size| size.ws_col > 0)?;
+    Some((size.ws_col.into(), size.ws_row.into()))
 }
 
 /// Chinese if the locale is, else English.

@@ -53,10 +53,11 @@ impl Draft {
         get(&self.original, dotted).is_some()
     }
 
-    /// The items of a list of texts, or the names in a table.
+    /// A text, the items of a list of texts, or the names in a table.
     pub(crate) fn list(&self, dotted: &str) -> Vec<String> {
         let item = get(&self.document, dotted);
         let texts = item.and_then(Item::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let texts = texts.chain(item.and_then(Item::as_str));
         let names = item.and_then(Item::as_table_like).into_iter().flat_map(TableLike::iter);
         texts.chain(names.map(|(name, _)| name)).map(|text| text.trim().to_owned()).collect()
     }

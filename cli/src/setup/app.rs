@@ -148,14 +148,9 @@ impl Finder<'_> {
         let _connecting = Progress::start(words.connecting());
         let registration = Registration::begin(&accounts).await.map_err(failure)?;
         terminal::say(format_args!("\n{}\n", words.scan()));
-        match qr::draw(registration.link()) {
-            Some((_, columns)) if terminal::columns().is_some_and(|room| room < columns) => {
-                terminal::notice(words.too_narrow(columns));
-            }
-            Some((code, _)) => terminal::say(code),
-            None => {}
-        }
-        terminal::say(format_args!("\n{}\n", registration.link()));
+        // The link comes first, or its several lines would push the code out of the window.
+        terminal::say(format_args!("{}\n", registration.link()));
+        qr::show(words, registration.link());
         let _waiting = Progress::start(words.awaiting_scan());
         let made = registration.confirmed().await.map_err(failure)?;
         let brand = made.brand;

@@ -39,10 +39,18 @@ pub(crate) async fn if_needed(
     let lacks_app = |config: Config| {
         !config.agents.is_empty() && matches!(Credentials::find(&config.state_dir), Ok(None))
     };
+    let options = Options { base_url, ..Options::default() };
     if terminal::is_interactive() && (!path.exists() || Config::load(file).is_ok_and(lacks_app)) {
-        let options = Options { base_url, ..Options::default() };
         let (words, _) = set_up(&path, &options).await?;
         terminal::say(words.now_write());
+    } else if options.base_url.is_some() && path.exists() {
+        // Or a private deployment's secret would go to the file's host.
+        if Config::load(file)?.feishu.base_url != options.base_url {
+            return Err(Failure::usage(format!(
+                "--base-url is only for a first run; set feishu.base_url in {} instead",
+                path.display()
+            )));
+        }
     }
     Ok(())
 }
@@ -90,7 +98,7 @@ async fn set_up(path: &Path, options: &Options) -> Result<(Words, bool), Failure
 
     let earlier = draft.list(USERS).into_iter().filter(|_| !app.is_another);
     let someone = newcomers.into_iter().chain(earlier).next().filter(|_| !options.pair);
-    if someone.is_some() && options.no_greeting {
+    if plan.is_only_the_app || (someone.is_some() && options.no_greeting) {
         return Ok((words, crate::control::is_answering(&config.state_dir).await));
     }
     let connecting = Progress::start(words.connecting());

@@ -25,6 +25,8 @@ pub(super) struct Plan {
     folders: Vec<PathBuf>,
     /// The port of a guard that is to be added.
     pub(super) guard_port: Option<u16>,
+    /// A guard that runs alone is only given its app: no agent is added, and no one allowed.
+    pub(super) is_only_the_app: bool,
 }
 
 struct Agent {
@@ -37,11 +39,25 @@ struct Agent {
 impl Plan {
     pub(super) fn make(words: Words, draft: &Draft, options: &Options) -> Result<Self, Failure> {
         let has_guard = cfg!(feature = "gateway") && draft.is_new && !options.no_guard;
+        let wishes = [&options.agents, &options.workspaces, &options.allowed];
+        let is_only_the_app = draft.had("gateway")
+            && draft.list("agents").is_empty()
+            && options.app_id.is_some()
+            && !options.pair
+            && wishes.iter().all(|it| it.is_empty());
+        let (agents, folders) = match is_only_the_app {
+            true => (Vec::new(), Vec::new()),
+            false => (
+                agents(words, draft, &options.agents)?,
+                folders(words, draft, &options.workspaces)?,
+            ),
+        };
         Ok(Self {
             words,
             names_language: draft.is_new || options.language.is_some(),
-            agents: agents(words, draft, &options.agents)?,
-            folders: folders(words, draft, &options.workspaces)?,
+            agents,
+            folders,
+            is_only_the_app,
             guard_port: has_guard.then(free_port).transpose()?,
         })
     }
@@ -54,12 +70,15 @@ impl Plan {
         }
         let mut names = draft.list("agents");
         names.extend(self.agents.iter().map(|agent| agent.name.clone()));
-        if let [first, _, ..] = names.as_slice() {
+        if let Some(first) = names.first().filter(|first| names.iter().any(|it| it != *first)) {
             draft.add("default_agent", first, &words.about_default_agent());
         }
         for (key, value) in feishu {
             let comment = if *key == "brand" { words.about_brand() } else { String::new() };
             draft.add(&format!("feishu.{key}"), *value, &comment);
+        }
+        if self.is_only_the_app {
+            return;
         }
         draft.add(USERS, Array::new(), &words.about_users());
         users.iter().for_each(|user| draft.append(USERS, user));
@@ -122,6 +141,21 @@ impl Agent {
         Ok(Self { name, command, url: None })
     }
 
+    /// Refuses an address or a command that the file would win over. A bare name fits any command.
+    fn require_agreement(&self, words: Words, draft: &Draft) -> Result<(), Failure> {
+        let is_usual = installed::KNOWN.iter().any(|(_, usual)| self.command == *usual);
+        let (key, wanted) = match &self.url {
+            Some(url) => ("url", std::slice::from_ref(url)),
+            None if is_usual => return Ok(()),
+            None => ("command", self.command.as_slice()),
+        };
+        let key = format!("agents.{}.{key}", self.name);
+        if draft.had(&key) && draft.list(&key) != wanted {
+            return Err(Failure::usage(words.agent_differs(key)));
+        }
+        Ok(())
+    }
+
     fn add_to(&self, draft: &mut Draft, words: Words) {
         let (key, is_dsh) = (|key| format!("agents.{}.{key}", self.name), self.name == "dsh");
         draft.add(&key("kind"), if is_dsh { "dsh" } else { "acp" }, "");
@@ -141,10 +175,19 @@ fn agents(words: Words, draft: &Draft, typed: &[String]) -> Result<Vec<Agent>, F
     let found = installed::agents().filter(|_| discovers).map(String::from);
     for typed in typed.iter().cloned().chain(found) {
         let agent = Agent::from_typed(words, &typed)?;
+        agent.require_agreement(words, draft)?;
+        let is_rival = |other: &Agent| {
+            other.name == agent.name
+                && other.url.is_some() == agent.url.is_some()
+                && (&other.url, &other.command) != (&agent.url, &agent.command)
+        };
+        if agents.iter().any(is_rival) {
+            return Err(Failure::usage(words.agent_twice(&agent.name)));
+        }
         if !names.contains(&agent.name) {
             names.push(agent.name.clone());
-            agents.push(agent);
         }
+        agents.push(agent);
     }
     if names.is_empty() {
         let programs: Vec<_> = installed::KNOWN.iter().map(|(_, command)| command[0]).collect();

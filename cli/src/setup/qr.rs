@@ -3,6 +3,7 @@
 use anstyle::{Ansi256Color, Style};
 use qrcode::{Color, EcLevel, QrCode};
 
+use super::words::Words;
 use crate::terminal;
 
 /// With more, the registration's link would not fit 80 columns.
@@ -11,9 +12,25 @@ const MARGIN: usize = 2;
 const WHITE_ON_BLACK: Style = Ansi256Color(231).on_default().bg_color(Some(BLACK));
 const BLACK: anstyle::Color = anstyle::Color::Ansi256(Ansi256Color(16));
 
+/// Prints the code, and what to do where it may not scan.
+pub(super) fn show(words: Words, link: &str) {
+    let Some((code, columns)) = draw(link) else { return };
+    let (rows, window) = (columns.div_ceil(2), terminal::size());
+    if window.is_some_and(|(room, _)| room < columns) {
+        return terminal::notice(words.too_narrow(columns));
+    }
+    terminal::say(code);
+    if window.is_some_and(|(_, room)| room <= rows) {
+        terminal::notice(words.too_short(rows));
+    }
+    if !terminal::has_colour() {
+        terminal::notice(words.for_dark_theme());
+    }
+}
+
 /// The lines of the code, and how many columns they take. The light modules are the ones drawn, so
 /// that without colour it still scans on a dark theme.
-pub(super) fn draw(link: &str) -> Option<(String, usize)> {
+fn draw(link: &str) -> Option<(String, usize)> {
     let code = QrCode::with_error_correction_level(link, EcLevel::L).ok()?;
     let (inside, side) = (MARGIN..code.width() + MARGIN, code.width() + 2 * MARGIN);
     let is_light = |x: usize, y: usize| {

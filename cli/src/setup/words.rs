@@ -14,6 +14,9 @@ larkrein_core::words! {
     no_agent(programs) "PATH 里没有找到智能体（找过 {programs}）。请先安装一个，或用 --agent 给出 ACP 命令或 dsh 的地址。想先体验一下，运行 larkrein demo"
         "no coding agent is on PATH (looked for {programs}). Install one, or give --agent an ACP command or the address of a dsh. To look around without one, run `larkrein demo`";
     no_program(program) "--agent：找不到可运行的 {program}。请先安装，或给出完整路径" "--agent: there is no {program} to run; install it, or give its whole path";
+    agent_differs(key) "--agent：配置已为 {key} 设了别的值，setup 不会改写它。请直接在文件里修改，或换个名字添加一节"
+        "--agent: the configuration sets {key} to something else, and setup never overwrites. Change it in the file, or add a section with another name";
+    agent_twice(name) "--agent：有两个智能体都会叫 {name}。请只给一个，另一个换个名字写进配置文件" "--agent: two agents would be named {name}. Give one, and put the other in the file under another name";
     ask_default_agent(names, first) "默认用哪个智能体（{names}）？[{first}]" "Which agent is the default ({names})? [{first}]";
     ask_dsh_address() "如果 dsh web 已在运行，请粘贴它打印的地址；直接回车则由 larkrein 启动它：" "If dsh web is running, paste the address that it printed; Enter lets larkrein start it:";
     one_of(choices) "请输入其中之一：{choices}" "Type one of: {choices}";
@@ -44,6 +47,8 @@ larkrein_core::words! {
     scan() "用飞书或 Lark 扫码，或打开链接。确认的人会成为应用的所有者，并能在这台电脑上指挥智能体："
         "Scan this with Feishu or Lark, or open the link. Whoever confirms owns the app, and may drive agents on this computer:";
     too_narrow(columns) "二维码需要 {columns} 列宽的窗口，请直接打开链接。" "The QR code needs a window {columns} columns wide; open the link instead.";
+    too_short(rows) "二维码有 {rows} 行高：请放大窗口或缩小字号，也可以直接打开链接。" "The QR code is {rows} lines tall: enlarge the window or zoom out, or open the link.";
+    for_dark_theme() "没有颜色时，二维码按深色背景绘制。浅色背景下扫不出来的话，请打开链接。" "Without colour the code is drawn for a dark background. If it does not scan on a light one, open the link.";
     awaiting_scan() "等待扫码" "Waiting for the scan";
     denied() "创建应用被拒绝，没有做任何改动。可以重新运行 larkrein setup，或用 --app-id 接入已有应用"
         "creating the app was declined, and nothing was changed. Run `larkrein setup` again, or use an existing app with --app-id";

@@ -97,7 +97,7 @@ async fn a_running_daemon_pairs_a_colleague_on_its_own_connection() {
 
 #[tokio::test]
 async fn a_file_that_someone_has_edited_is_only_added_to() {
-    let mut rig = Rig::fresh(&["qwen", "gemini"]);
+    let mut rig = Rig::fresh(&["qwen", "gemini", "dsh"]);
     rig.env.insert("FEISHU_APP_ID".into(), APP_ID.into());
     rig.env.insert("FEISHU_APP_SECRET".into(), rig.feishu.app_secret().into());
     let (url, real) = (rig.feishu.base_url(), rig.path("dotfile"));
@@ -133,7 +133,41 @@ async fn a_file_that_someone_has_edited_is_only_added_to() {
         assert_eq!(rig.config_text(), after.replace("\r\n[access]", default));
     }
     assert!(rig.config_file().is_symlink() && mode(&real) == 0o640);
+
+    let first = "--agent http://dsh.invalid/?token=first";
+    for flags in ["--agent dsh", first, first] {
+        rig.setup(&format!("{flags} --no-greeting")).ends(0, "All set").await;
+    }
+    let config = rig.config_text();
+    assert!(config.contains("token=first"), "{config}");
+    for (flags, advice) in [
+        ("--agent http://dsh.invalid/?token=second", "sets agents.dsh.url"),
+        (&format!("--agent {}", rig.path("bin/qwen").display()), "sets agents.qwen.command"),
+        ("--agent sh --agent /bin/sh", "two agents would be named sh"),
+    ] {
+        assert!(!rig.setup(flags).ends(2, advice).await.contains("token="));
+    }
+    let elsewhere = rig.run(&["--base-url", &format!("{url}/elsewhere")]).await;
+    assert!(elsewhere.stderr.contains("set feishu.base_url"), "{elsewhere:?}");
+    assert_eq!(rig.config_text(), config);
     assert_eq!(rig.feishu.connections_made(), 0);
+    rig.finish();
+}
+
+#[cfg(feature = "gateway")]
+#[tokio::test]
+async fn a_guard_that_runs_alone_is_given_its_app_and_no_agent() {
+    let rig = Rig::fresh(&["qwen"]);
+    let url = rig.feishu.base_url();
+    let config = format!(
+        "language = 'en'\n[feishu]\nbase_url = '{url}'\n[gateway]\nmanifest = 'tools.yaml'\n"
+    );
+    fs::write(rig.config_file(), &config).unwrap();
+    fs::write(rig.config_file().with_file_name("tools.yaml"), "tools: []").unwrap();
+    let mut talk = rig.setup(&format!("--app-id {APP_ID} --secret-stdin"));
+    talk.type_in(&format!("{}\n", rig.feishu.app_secret())).await;
+    talk.ends(0, "The secret of the app").await;
+    assert_eq!((rig.config_text(), mode(&rig.credentials_file())), (config, 0o600));
     rig.finish();
 }
 

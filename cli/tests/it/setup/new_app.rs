@@ -55,6 +55,7 @@ async fn a_scan_on_lark_is_saved_at_once_and_a_second_run_only_finishes_the_proo
     assert!(!wanted.preset && !wanted.scopes.contains("im:message.group_msg"), "{wanted:?}");
     let abandoned = rig.feishu.wait_button("Tap me").await;
     assert!(!talk.text().contains('\x1b'), "no colour without a terminal");
+    assert!(talk.text().contains("drawn for a dark background"));
     drop(talk);
     rig.feishu.wait_disconnected().await;
 
