@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use larkrein_core::Language;
+use larkrein_harness_adapter::Dsh;
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::file::File;
-use super::{Config, FeishuSection, Source};
+use super::{Agent, Config, FeishuSection, Source};
 use crate::failure::Failure;
 use crate::save::Target;
 
@@ -129,7 +130,14 @@ impl Draft {
 
     /// The configuration as it would be saved.
     pub(crate) fn check(&self) -> Result<Config, Failure> {
-        Config::parse(&Source { path: self.source.path.clone(), text: self.text() })
+        let config = Config::parse(&Source { path: self.source.path.clone(), text: self.text() })?;
+        for (name, agent) in &config.agents {
+            if let Agent::Dsh(settings) = agent {
+                Dsh::new(settings.clone())
+                    .map_err(|error| Failure::usage(format!("[agents.{name}]: {error}")))?;
+            }
+        }
+        Ok(config)
     }
 
     pub(crate) fn is_changed(&self) -> bool {

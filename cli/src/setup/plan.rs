@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use larkrein_core::Language;
 use larkrein_core::command::path_argument;
+use larkrein_harness_adapter::{Dsh, DshSettings, DshSettingsError};
 use toml_edit::Array;
 
 use super::options::Options;
@@ -217,6 +218,14 @@ fn agents(words: Words, draft: &Draft, typed: &[String]) -> Result<Vec<Agent>, F
                 address => Ok(address.map(String::from)),
             }
         })?;
+        // A dsh on another computer is only attached to.
+        if let Some(url) = dsh.url.clone() {
+            let settings =
+                DshSettings { url, command: Some(dsh.command.clone()), ..DshSettings::default() };
+            if matches!(Dsh::new(settings), Err(DshSettingsError::CommandElsewhere)) {
+                dsh.command.clear();
+            }
+        }
     }
     Ok(agents)
 }

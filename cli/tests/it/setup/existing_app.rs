@@ -134,7 +134,8 @@ async fn a_file_that_someone_has_edited_is_only_added_to() {
     }
     assert!(rig.config_file().is_symlink() && mode(&real) == 0o640);
 
-    let first = "--agent http://dsh.invalid/?token=first";
+    rig.setup("--agent http://").ends(2, "`url` must be an address").await;
+    let first = "--agent http://127.0.0.1:9/?token=first";
     for flags in ["--agent dsh", first, first] {
         rig.setup(&format!("{flags} --no-greeting")).ends(0, "All set").await;
     }
@@ -191,6 +192,7 @@ async fn on_a_terminal_the_secret_is_not_shown_and_the_questions_follow_the_lang
     for text in ["\"zh\"", "\"lark\"", "url = \"http://dsh.invalid/?token=t\"", "[\"~/code\"]"] {
         assert!(config.contains(text), "{text} in {config}");
     }
+    assert!(!config.contains("command ="), "a dsh elsewhere cannot be started: {config}");
     assert_eq!(mode(&rig.config_file()), 0o600);
     rig.finish();
 }
