@@ -97,7 +97,10 @@ impl Config {
         #[cfg(feature = "gateway")]
         let gateway = file
             .gateway
-            .map(|section| section.resolve(source, &state_dir, file.language))
+            .map(|section| {
+                let agents = file.agents.keys().map(|name| name.get_ref().trim().to_owned());
+                section.resolve(source, &state_dir, file.language, agents.collect())
+            })
             .transpose()?;
         let own = confine::Own { state_dir: &state_dir, files: Vec::new(), gate: None };
         #[cfg(feature = "gateway")]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use larkrein_core::guard::{Chain, Keyring, Ledger, Manifest, Places, Trail};
+use larkrein_core::guard::{Chain, Keyring, Ledger, Manifest, ManifestError, Places, Trail};
 use larkrein_core::{Language, duration};
 use larkrein_gateway::{Settings, master_key, read_manifest};
 use larkrein_store::{SledLedger, SledTrail};
@@ -18,6 +18,8 @@ use crate::config::{Config, Source};
 use crate::failure::Failure;
 
 const OWN_KEY: &str = "master.key";
+/// Those that a hook can bring to the gate with no section of their own.
+const AT_THE_DESK: [&str; 3] = ["claude", "codex", "dsh"];
 const MINUTE: u64 = 60;
 const DAY: u64 = 24 * 3600;
 
@@ -101,6 +103,8 @@ pub(crate) struct Guard {
     pub(super) folder: PathBuf,
     /// The configuration and the state folder.
     own: [PathBuf; 2],
+    /// The names under `[agents]`.
+    agents: Vec<String>,
     master_key_file: Option<PathBuf>,
     /// Set for a replica.
     pub(crate) database_url_env: Option<String>,
@@ -112,6 +116,7 @@ impl Section {
         source: &Source,
         state_dir: &Path,
         language: Language,
+        agents: Vec<String>,
     ) -> Result<Guard, Failure> {
         let tls = match (&self.tls_certificate, &self.tls_key) {
             (Some(certificate), Some(key)) => {
@@ -147,6 +152,7 @@ impl Section {
             outlets: Planned::new(source, self.alerts, self.otlp)?,
             folder: state_dir.join("guard"),
             own: [super::places::configuration(&source.path).to_owned(), state_dir.to_owned()],
+            agents,
             master_key_file,
             database_url_env: self.database_url_env.map(|it| variable(source, &it)).transpose()?,
         })
@@ -170,6 +176,12 @@ impl Guard {
     /// What no sandbox may see: those files, and the state folder.
     pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
         self.files().into_iter().chain(self.folder.parent().map(Path::to_owned)).collect()
+    }
+
+    /// The manifest's own, and those that only the configuration can show.
+    pub(super) fn warnings(&self, manifest: &Manifest) -> Vec<ManifestError> {
+        let known = Vec::from_iter(self.agents.iter().map(String::as_str).chain(AT_THE_DESK));
+        manifest.warnings().into_iter().chain(manifest.unknown_coding_agents(&known)).collect()
     }
 
     pub(super) fn manifest(&self) -> Result<Manifest, Failure> {

@@ -54,7 +54,7 @@ fn read(guard: &Guard, manifest: &Result<Manifest, Failure>) -> Vec<Finding> {
         Err(failure) => return vec![check.failed(&failure.message, fix)],
     };
     let (place, tools) = (guard.settings.manifest.display(), manifest.tools().count());
-    let warnings = manifest.warnings().into_iter().map(|it| check.warning(it, fix));
+    let warnings = guard.warnings(manifest).into_iter().map(|it| check.warning(it, fix));
     [check.ok(format!("{place} has {tools} tool(s)"))].into_iter().chain(warnings).collect()
 }
 

@@ -42,7 +42,7 @@ pub(super) struct Host {
 
 impl Host {
     pub(super) async fn start(guard: &Guard) -> Result<Self, Failure> {
-        for warning in guard.manifest()?.warnings() {
+        for warning in guard.warnings(&guard.manifest()?) {
             tracing::warn!("{}, {warning}", guard.settings.manifest.display());
         }
         let gateway = open(guard).await?;

@@ -68,7 +68,7 @@ impl Command {
             None => guard()?.manifest(),
         };
         match self {
-            Self::Check { manifest, format } => check(&read(manifest)?, format),
+            Self::Check { manifest, format } => check(&read(manifest)?, guard().ok(), format),
             Self::Explain { agent, tool: None, deed, manifest, format, .. } => {
                 let places =
                     guard().map_or_else(|_| super::places::places(Vec::new()), |it| it.places());
@@ -101,14 +101,14 @@ impl Command {
     }
 }
 
-fn check(manifest: &Manifest, format: Format) -> Result<(), Failure> {
+fn check(manifest: &Manifest, guard: Option<Guard>, format: Format) -> Result<(), Failure> {
     let holders = |tool| {
         manifest
             .agents()
             .filter(|agent| manifest.offers(&Caller::new(agent), tool))
             .collect::<Vec<_>>()
     };
-    let warnings = manifest.warnings();
+    let warnings = guard.map_or_else(|| manifest.warnings(), |guard| guard.warnings(manifest));
     if format.json {
         let tools = manifest.tools().map(
             |it| json!({"name": it.name(), "side_effect": it.side_effect(), "agents": holders(it)}),

@@ -29,3 +29,12 @@ async fn a_coding_agents_command_or_path_is_explained_from_the_real_disk() {
     }
     assert_eq!(guard.rig.run(&["policy", "explain", "claude"]).await.code, Some(2));
 }
+
+#[tokio::test]
+async fn a_rule_for_a_misspelt_agent_is_warned_of() {
+    let rule = "{ name: no_make, decision: deny, agents: [Codex, 'c*', cluade], commands: [make] }";
+    let guard = Guard::new(&format!("coding: {{ rules: [{rule}] }}"), &[]).await;
+    let said = guard.rig.run(&["policy", "check"]).await.stdout;
+    assert_eq!(said.matches("Warning").count(), 1, "{said}");
+    assert!(said.contains("`cluade` is not") && said.contains("mean `claude`?"), "{said}");
+}

@@ -63,10 +63,13 @@ pub(super) struct Rule {
     not_matches: Vec<Name>,
 }
 
+fn stands_for(name: &Name, agent: &str) -> bool {
+    fits(&name.to_lowercase(), &agent.to_lowercase())
+}
+
 impl Rule {
     pub(super) fn is_for(&self, agent: &str) -> bool {
-        let is_it = |name: &Name| fits(&name.to_lowercase(), &agent.to_lowercase());
-        self.agents.as_ref().is_none_or(|agents| agents.iter().any(is_it))
+        self.agents.as_ref().is_none_or(|agents| agents.iter().any(|it| stands_for(it, agent)))
     }
 
     /// What it decides on `deed`, if it speaks of it. Doubt counts against the deed: an `allow`
@@ -190,6 +193,14 @@ impl Disk for BareDisk {
 }
 
 impl Section {
+    /// One for each name in a rule's `agents` that is none of `known`.
+    pub(crate) fn unknown_agents(&self, known: &[&str]) -> Vec<ManifestError> {
+        let names = self.rules.iter().flat_map(|rule| rule.agents.iter().flatten());
+        let unknown = names.filter(|name| !known.iter().any(|agent| stands_for(name, agent)));
+        let kind = "a coding agent here, so the rule misses it";
+        unknown.filter_map(|name| name.among(kind, known.iter().copied()).err()).collect()
+    }
+
     /// Differs whenever the rules do.
     pub(crate) fn spelled_out(&self) -> String {
         format!("{:?}", self.rules)

@@ -167,6 +167,11 @@ impl Manifest {
         warnings
     }
 
+    /// Warnings of coding rules that name an agent which is none of `known`.
+    pub fn unknown_coding_agents(&self, known: &[&str]) -> Vec<ManifestError> {
+        self.coding.unknown_agents(known)
+    }
+
     fn shadow_warning(&self, agent: &Name) -> ManifestError {
         let unasked = self.tools.values().filter(|tool| {
             let asks = tool.approvals_needed() > 0 || self.crossing(agent, tool).is_some();
