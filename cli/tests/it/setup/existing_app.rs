@@ -41,6 +41,8 @@ async fn the_owner_pairs_by_code_and_no_other_message_is_lost() {
     talk.ends(1, "too many wrong codes").await;
     rig.setup("--wait 1s").ends(1, "the code expired").await;
     assert!(rig.config_text().contains("allowed_open_ids = []"));
+    // An event could still go to the socket of the run before.
+    rig.feishu.wait_disconnected().await;
 
     let mut talk = rig.setup("");
     let exposed = talk.code(LABEL).await;
@@ -55,6 +57,7 @@ async fn the_owner_pairs_by_code_and_no_other_message_is_lost() {
     let printed = talk.ends(0, &format!("{USER} is allowed")).await;
     assert!(!(printed + &rig.config_text()).contains(OTHER_USER));
 
+    rig.feishu.wait_disconnected().await;
     rig.start().await;
     assert_eq!(rig.feishu.redeliver_unacknowledged(), 1);
     rig.after(&early, "echo: an early task").await;
