@@ -124,8 +124,9 @@ impl Tour {
             let existed = file.exists();
             let taken = time(async {
                 let id = chat.feishu.say("/undo");
-                let card = chat.feishu.wait_after(&id, |card| card.button("Undo").is_some()).await;
-                chat.feishu.tap(&card, "Undo").await;
+                let card =
+                    chat.feishu.wait_after(&id, |card| card.button("Confirm").is_some()).await;
+                chat.feishu.tap(&card, "Confirm").await;
                 chat.feishu.wait_after(&id, |card| card.button("Undo this").is_some()).await
             });
             let taken = taken.await;
