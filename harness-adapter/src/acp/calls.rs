@@ -107,6 +107,7 @@ impl Acp {
         let opened = self.call("session/new", params, move |state, result| {
             let conversation = result["sessionId"].as_str().ok_or_else(|| refused("UNKNOWN"))?;
             let replaces = replacing.is_some();
+            state.replaced.extend(replacing.clone());
             let id = replacing.unwrap_or_else(|| conversation.into());
             let session = state.admit(&SessionRef { id: id.clone(), workspace })?;
             session.conversation = conversation.to_owned();

@@ -40,9 +40,13 @@ impl Acp {
         }
         self.hub.with(|state| add_known(state, &mut found));
         let mut sessions: Vec<_> = found.into_values().collect();
+        let mut resolved = BTreeMap::new();
         for info in &mut sessions {
             if let Some(folder) = info.workspace.take().filter(|folder| folder.is_absolute()) {
-                info.workspace = tokio::fs::canonicalize(folder).await.ok();
+                if !resolved.contains_key(&folder) {
+                    resolved.insert(folder.clone(), tokio::fs::canonicalize(&folder).await.ok());
+                }
+                info.workspace.clone_from(&resolved[&folder]);
             }
         }
         Ok(sessions)

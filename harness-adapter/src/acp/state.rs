@@ -1,6 +1,6 @@
 //! All that is known about one agent, and what each of its lines means. No I/O.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 
 use larkrein_core::ports::{
@@ -25,6 +25,8 @@ pub(super) struct State {
     pub(super) shut_down: bool,
     pub(super) connection: Option<Connection>,
     pub(super) sessions: BTreeMap<SessionId, Session>,
+    /// Those that may have a conversation under another id than their own, which is rare.
+    pub(super) replaced: BTreeSet<SessionId>,
     /// The folders whose sessions are always asked for.
     pub(super) workspaces: Vec<PathBuf>,
     /// Events not yet reported.
@@ -33,13 +35,14 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(run: u64) -> Self {
-        let (sessions, workspaces, outbox) = Default::default();
+        let (sessions, replaced, workspaces, outbox) = Default::default();
         Self {
             run,
             turns_started: 0,
             shut_down: false,
             connection: None,
             sessions,
+            replaced,
             workspaces,
             outbox,
         }
@@ -63,13 +66,18 @@ impl State {
             let oldest = unused.min_by_key(|(_, session)| session.updated_at);
             let oldest = oldest.ok_or_else(|| refused("TOO_MANY_SESSIONS"))?.0.clone();
             self.sessions.remove(&oldest);
+            self.replaced.remove(&oldest);
         }
         Ok(self.sessions.entry(session.id.clone()).or_insert_with(|| Session::new(session)))
     }
 
     pub(super) fn follow(&mut self, at: &SessionRef, follow: &Follow) -> Result<(), HarnessError> {
         self.unfollow(&at.id);
-        let events = self.admit(at)?.follow(follow);
+        let session = self.admit(at)?;
+        let events = session.follow(follow);
+        if session.conversation != at.id.as_str() {
+            self.replaced.insert(at.id.clone());
+        }
         self.emit(&at.id, Out { events, replies: Vec::new() });
         Ok(())
     }
@@ -227,7 +235,10 @@ impl State {
 
     /// The session that the agent knows by this id.
     pub(super) fn owner(&self, conversation: &str) -> Option<SessionId> {
-        let owners = self.sessions.iter().filter(|(_, it)| it.conversation == conversation);
+        let namesake = SessionId::from(conversation);
+        let candidates = self.replaced.iter().chain([&namesake]);
+        let known = candidates.filter_map(|id| self.sessions.get_key_value(id));
+        let owners = known.filter(|(_, it)| it.conversation == conversation);
         owners.max_by_key(|(_, session)| session.turn.is_some()).map(|(id, _)| id.clone())
     }
 
