@@ -65,7 +65,6 @@ impl Tour {
             chat.feishu.say(Say::file("large.md", text.clone()));
             chat.ask("read it", "large.md").await
         };
-        // Words after a file wait for more, which is no work.
         self.measure("A file of 2 MB to the agent", send).await;
     }
 

@@ -70,7 +70,7 @@ impl Server {
 }
 
 /// A manifest with this many agents, each with a role, and about this many tools. `agent0` may call
-/// those that the benchmarks use, under a pattern, a condition and a rate limit that is not reached.
+/// those that the benchmarks use, under a pattern and a condition.
 pub(crate) fn manifest(upstream: &str, tools: usize, agents: usize) -> Value {
     let tool = |name: &str, more: Value| {
         let mut tool = json!({

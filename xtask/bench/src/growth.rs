@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use larkrein_sim::feishu::Say;
+use larkrein_sim::feishu::{Say, Tap};
 use tokio::time::sleep;
 
 use crate::chat::{CHATS, Chat, SETTLE, user};
@@ -27,7 +27,7 @@ async fn fill(chat: &Chat) {
                 let card = chat
                     .feishu
                     .wait_after(&id, |it| it.chat == place && it.button("Allow").is_some());
-                chat.feishu.tap(&*card.await, "Allow").await;
+                chat.feishu.tap(&*card.await, Tap::button("Allow").by(&user(index))).await;
                 chat.feishu.wait_after(&id, |it| it.chat == place && it.text() == "ran").await;
             }
             for _ in 1..MESSAGES / SESSIONS {
