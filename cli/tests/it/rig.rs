@@ -216,6 +216,15 @@ impl Rig {
         self.after(&self.feishu.say(message), expected).await
     }
 
+    /// Asks for `/status` until it holds `text`, for what the daemon learns in its own time.
+    pub(crate) async fn wait_status(&self, text: &str) {
+        eventually(text, async || {
+            let status = self.titled(&self.feishu.say("/status"), "Status").await;
+            status.text().contains(text).then_some(())
+        })
+        .await;
+    }
+
     /// Waits for a message of the bot's, later than the one with id `earlier`, that holds `text`.
     pub(crate) async fn after(&self, earlier: &str, text: &str) -> Arc<Message> {
         self.feishu.wait_after(earlier, |message| message.text().contains(text)).await

@@ -4,7 +4,7 @@ use super::inbox::Chats;
 use super::info::SHORTCUTS;
 use super::row::Order;
 use crate::delivery::Cx;
-use crate::machine::TaskId;
+use crate::machine::{DeliveryId, TaskId};
 use crate::ports::{Ack, Piece, Tap, Toast};
 use crate::render::{Action, Verb};
 
@@ -28,7 +28,7 @@ impl Chats {
         }
         let (card, action, to) = match genuine {
             Some((card, action, _)) if self.tasks.approvals.is_guards(card, action.target) => {
-                return toast(self.tasks.approvals.tapped(cx, card, action, tap));
+                return self.request_tapped(cx, card, action, tap);
             }
             _ if !cx.env.settings.access.users.contains(&tap.user) => {
                 return toast(Err(words.not_allowed()));
@@ -42,15 +42,7 @@ impl Chats {
         let task = TaskId(action.target);
         let order = match action.verb {
             Verb::Allow | Verb::AllowForTask | Verb::Reject | Verb::Submit => {
-                let text = match self.tasks.approvals.tapped(cx, card, action, tap) {
-                    Ok(text) => text,
-                    refusal => return toast(refusal),
-                };
-                let decided = self.tasks.approvals.card(&cx.env, card);
-                return Ack::Tapped {
-                    toast: Some(Toast { success: true, text }),
-                    card: decided.map(|decided| cx.outbox.card_for_tap(&cx.env, card, decided)),
-                };
+                return self.request_tapped(cx, card, action, tap);
             }
             Verb::Stop | Verb::Remove | Verb::Steer | Verb::Rerun => {
                 return toast(self.tasks.tapped(cx, action.verb, task, &tap.user));
@@ -86,5 +78,18 @@ impl Chats {
         };
         self.order(&mut cx.env, to, tap.user.clone(), order);
         toast(Ok(words.on_it()))
+    }
+
+    /// The answer takes the buttons away, since no update may follow a tap at once.
+    fn request_tapped(&mut self, cx: &mut Cx, card: DeliveryId, action: Action, tap: &Tap) -> Ack {
+        let text = match self.tasks.approvals.tapped(cx, card, action, tap) {
+            Ok(text) => text,
+            refusal => return toast(refusal),
+        };
+        let decided = self.tasks.approvals.card(&cx.env, card);
+        Ack::Tapped {
+            toast: Some(Toast { success: true, text }),
+            card: decided.map(|decided| cx.outbox.card_for_tap(&cx.env, card, decided)),
+        }
     }
 }

@@ -31,9 +31,10 @@ pub(super) fn gated_rig() -> Rig {
     rig
 }
 
-/// The card that waits for a decision on `command`.
+/// The card that waits for a decision on `command`. One that was just tapped keeps its title for a
+/// moment, but not its buttons.
 pub(super) async fn asking(rig: &Rig, command: &str) -> Arc<Message> {
-    let waits = |card: &Message| card.title() == "Approval needed" && card.text().contains(command);
+    let waits = |card: &Message| card.button("Reject").is_some() && card.text().contains(command);
     rig.feishu.wait_message(waits).await
 }
 
@@ -73,8 +74,7 @@ async fn hook(rig: &Rig, call: Value) -> Result<String, String> {
 async fn tapped(rig: &Rig, task: &str, command: &str, button: &str) -> Result<String, String> {
     let waiting = start_hook(rig, call(task, command)).await;
     let card = asking(rig, command).await;
-    rig.feishu.tap(&card, button).await;
-    rig.feishu.wait_message(|it| it.id == card.id && it.title() != "Approval needed").await;
+    assert_eq!(rig.press(&card, button).await.buttons(), []);
     outcome(waiting).await
 }
 
@@ -185,7 +185,7 @@ async fn without_feishu_an_approvers_key_decides_and_with_no_approver_the_fix_is
 async fn an_acp_agents_requests_pass_through_the_rules() {
     let mut rig = Rig::scripted("").await;
     rig.ask("hello", "echo: hello").await;
-    rig.ask("/status", "Not gated. Add [gateway]").await;
+    rig.wait_status("Not gated. Add [gateway]").await;
     rig.terminate().await;
     rig.configure("gateway.listen = '127.0.0.1:0'");
     fs::write(rig.path("tools.yaml"), RULES).unwrap();
@@ -194,7 +194,7 @@ async fn an_acp_agents_requests_pass_through_the_rules() {
     rig.ask("!run touch passed\n!run touch denied\n!run touch denied\n!say One.", "One.").await;
     assert_eq!((rig.count("(rule never). Not here."), rig.count("Approval needed")), (1, 0));
     assert!(rig.workspace().join("passed").exists() && !rig.workspace().join("denied").exists());
-    rig.ask("/status", "Gated: the rules see the calls that the agent asks about").await;
+    rig.wait_status("Gated: the rules see the calls that the agent asks about").await;
     assert!(rig.run(&["status"]).await.stdout.contains("gated: the calls that it asks about"));
 
     let said = rig.feishu.say("!run touch asked\n!run rm asked\n!run touch asked\n!say Two.");
@@ -222,7 +222,7 @@ async fn an_acp_agents_requests_pass_through_the_rules() {
 
     rig.configure("agents.scripted.mode = 'auto'");
     rig.restart().await;
-    rig.ask("/status", "Gated only when the agent asks").await;
+    rig.wait_status("Gated only when the agent asks").await;
     rig.finish();
 }
 
