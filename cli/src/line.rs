@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use larkrein_core::ports::{Ack, Chat, ChatError, ChatEvent, ChatLink, Inlet, Outgoing, Store};
-use larkrein_core::{Errand, ErrandNews, MessageId};
+use larkrein_core::{Body, Errand, ErrandNews, MessageId};
 use larkrein_store::SledStore;
 use larkrein_transport_feishu::Feishu;
 use tokio::sync::{mpsc, watch};
@@ -21,7 +21,7 @@ use crate::failure::Failure;
 use crate::{control, instance};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(45);
-const SEND_PAUSES: [Duration; 3] =
+const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
 /// Lets the answer to the last event leave before the connection closes.
 const LINGER: Duration = Duration::from_millis(250);
@@ -130,15 +130,12 @@ impl Line {
 
     /// Repeats a send that may yet work; its key makes that harmless.
     pub(crate) async fn send(&self, message: &Outgoing) -> Result<MessageId, ChatError> {
-        for pause in SEND_PAUSES {
-            match self.chat.send(message).await {
-                Err(ChatError::Offline | ChatError::Busy(_) | ChatError::Ambiguous) => {
-                    sleep(pause).await;
-                }
-                sent => return sent,
-            }
-        }
-        self.chat.send(message).await
+        persistently(async || self.chat.send(message).await).await
+    }
+
+    /// Repeats an update that may yet work, such as one that overtook the answer to a tap.
+    pub(crate) async fn update(&self, message: &MessageId, card: &Body) -> Result<(), ChatError> {
+        persistently(async || self.chat.update(message, card).await).await
     }
 
     /// Frees the app for the daemon, and tells that which messages were not meant for it.
@@ -155,6 +152,18 @@ impl Line {
         let writes = Errand::record_taken(SystemTime::now().into(), taken);
         store.commit(writes).await.map_err(Failure::failed)
     }
+}
+
+async fn persistently<T>(call: impl AsyncFn() -> Result<T, ChatError>) -> Result<T, ChatError> {
+    for pause in RETRY_PAUSES {
+        match call().await {
+            Err(ChatError::Offline | ChatError::Busy(_) | ChatError::Ambiguous) => {
+                sleep(pause).await;
+            }
+            outcome => return outcome,
+        }
+    }
+    call().await
 }
 
 fn gone(error: std::io::Error) -> Failure {

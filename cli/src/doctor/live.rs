@@ -4,7 +4,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use larkrein_core::doctor::live::{self, DeadConnection, POINTS, Probes, REPORT_IT};
 use larkrein_core::doctor::{Check, Daemon, Finding};
-use larkrein_core::ports::{Chat, Outgoing};
+use larkrein_core::ports::Outgoing;
 use larkrein_core::{Errand, ErrandNews, Language, MessageId};
 use larkrein_transport_feishu::Brand;
 
@@ -100,7 +100,7 @@ impl Walk<'_> {
         let (card, tap) = self.errand(|until| probes.tap(until.into())).await?;
         // At once, since the question is whether it survives the answer to the tap.
         let updated = match tap {
-            Some(_) => Some(self.line.chat().update(&card, &probes.update()).await),
+            Some(_) => Some(self.line.update(&card, &probes.update()).await),
             None => None,
         };
         let heard = tap.map(|_| "your tap arrived").ok_or("no tap arrived");

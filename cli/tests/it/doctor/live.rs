@@ -1,6 +1,6 @@
 //! The walk of `doctor --live`, with the test as the owner.
 
-use larkrein_sim::feishu::{CallKind, Console, Tap};
+use larkrein_sim::feishu::{CallKind, Console, Fault, Tap};
 
 use super::Report;
 use crate::rig::Rig;
@@ -38,6 +38,8 @@ async fn walk(rig: &Rig, answers: [&str; 3], form: Tap, status: i32) -> Report {
 async fn the_walk_goes_through_a_running_daemon() {
     let rig = Rig::scripted("").await;
     rig.ask("/help", "/stop").await;
+    // What the update meets if it overtakes the daemon's answer to the tap.
+    rig.feishu.inject(Fault::card_locked().on(CallKind::Patch).once());
     let form = Tap::button("Tap me").field("A", true);
     walk(&rig, ["１０,000", "maybe\nY", "是"], form, 0)
         .await
