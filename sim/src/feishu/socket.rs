@@ -39,6 +39,8 @@ pub(super) struct Connection {
     orders: mpsc::UnboundedSender<Order>,
     /// By the frames' `message_id`.
     unanswered: HashMap<String, Push>,
+    /// Whether the client has been told. Until then, what is sent to it waits.
+    pub(super) is_upgraded: bool,
 }
 
 enum Order {
@@ -256,18 +258,31 @@ async fn upgrade(
         Some((effect, fault)) => return shared.answer_with(effect, fault, CallKind::Upgrade).await,
         None => {}
     }
-    match shared.change(|world| world.redeem(query.get("ticket"))) {
-        Ok(()) => upgrade.on_upgrade(|socket| serve(shared, socket)),
-        Err((status, code)) => refused_upgrade(status, code),
+    if let Err((status, code)) = shared.change(|world| world.redeem(query.get("ticket"))) {
+        return refused_upgrade(status, code);
     }
-}
-
-async fn serve(shared: Arc<Shared>, mut socket: WebSocket) {
-    let (orders, mut ordered) = mpsc::unbounded_channel();
+    // Before the answer, or a client that knows it is connected could still miss an event.
+    let (orders, ordered) = mpsc::unbounded_channel();
     let number = shared.change(|World { sockets, .. }| {
         sockets.made += 1;
-        sockets.open.insert(sockets.made, Connection { orders, unanswered: HashMap::new() });
+        let connection = Connection { orders, unanswered: HashMap::new(), is_upgraded: false };
+        sockets.open.insert(sockets.made, connection);
         sockets.made
+    });
+    let abandoned = shared.clone();
+    upgrade
+        .on_failed_upgrade(move |_| abandoned.change(|world| world.disconnect(number, false)))
+        .on_upgrade(move |socket| serve(shared, number, ordered, socket))
+}
+
+async fn serve(
+    shared: Arc<Shared>,
+    number: usize,
+    mut ordered: mpsc::UnboundedReceiver<Order>,
+    mut socket: WebSocket,
+) {
+    shared.change(|world| {
+        world.sockets.open.entry(number).and_modify(|it| it.is_upgraded = true);
     });
     let mut pings = tokio::time::interval(WEBSOCKET_PING_EVERY);
     loop {

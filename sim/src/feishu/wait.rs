@@ -47,7 +47,8 @@ impl Feishu {
 
     /// Waits until the `nth` socket ever made (counted from 1), or a later one, is connected.
     pub async fn wait_connection(&self, nth: usize) {
-        self.until("a connection", |world| world.sockets.open.range(nth..).next().is_some()).await;
+        let is_up = |world: &World| world.sockets.open.range(nth..).any(|(_, it)| it.is_upgraded);
+        self.until("a connection", is_up).await;
     }
 
     /// Waits until no socket is connected.

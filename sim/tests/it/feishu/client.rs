@@ -115,10 +115,7 @@ impl Bot {
     }
 
     pub(super) async fn connect(&self, feishu: &Feishu) -> Socket {
-        let nth = feishu.connections_made() + 1;
-        let socket = dial(&self.socket_url(feishu).await).await.expect("an upgrade");
-        feishu.wait_connection(nth).await;
-        socket
+        dial(&self.socket_url(feishu).await).await.expect("an upgrade")
     }
 }
 

@@ -36,6 +36,16 @@ async fn events_have_the_recorded_shapes() {
 }
 
 #[tokio::test]
+async fn a_socket_counts_from_the_moment_that_its_client_knows_of_it() {
+    let (feishu, bot) = start().await;
+    for made in 1..=200 {
+        let _socket = bot.connect(&feishu).await;
+        assert_eq!((feishu.connections_made(), feishu.connections()), (made, 1));
+        feishu.drop_sockets();
+    }
+}
+
+#[tokio::test]
 async fn an_event_without_a_good_ack_comes_four_more_times() {
     let (feishu, bot) = start().await;
     let id = feishu.say("written while offline");
