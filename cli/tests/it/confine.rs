@@ -131,7 +131,7 @@ async fn a_confined_dsh_cannot_read_outside_and_no_other_dsh_is_used() {
     assert!(shown.contains("from-inside") && !shown.contains("from-outside"));
     assert!(rig.workspace().join("made").exists());
     #[cfg(feature = "gateway")]
-    rig.ask("/status", "Gated: the rules see every tool call").await;
+    rig.wait_status("Gated: the rules see every tool call").await;
 
     rig.restart().await;
     model.script("and now", [ModelStep::say("still there")]);

@@ -6,7 +6,7 @@ use larkrein_sim::feishu::Message;
 use larkrein_sim::{ModelGate, ModelStep, dsh_steps};
 use serde_json::json;
 
-use crate::rig::{Rig, eventually};
+use crate::rig::Rig;
 use crate::rig_agents::DSH;
 
 fn rows(card: &Message) -> Vec<String> {
@@ -64,7 +64,7 @@ async fn sessions_are_listed_by_the_page_and_bound_cold_or_busy() {
     dsh.web.prompt(&sessions[0], "long job").await;
     gate.reached().await;
     let card = rig.ask("/use 9", "From the computer: long job").await;
-    rig.ask("/status", "State: running").await;
+    rig.wait_status("State: running").await;
     gate.open();
     rig.feishu.wait_text("Job finished.").await;
     rig.updated(&card, "Done").await;
@@ -90,7 +90,7 @@ async fn stop_ends_the_running_turn_and_every_queued_message_goes_on_to_run() {
             queued.push(format!("from the chat {round}"));
             rig.ask(format!("from the chat {round}"), "Queued").await;
         }
-        rig.ask("/status", &format!("Queued: {}", queued.len())).await;
+        rig.wait_status(&format!("Queued: {}", queued.len())).await;
         if round == 1 {
             rig.feishu.tap(&card, "Stop").await;
         } else {
@@ -138,14 +138,7 @@ async fn a_model_configured_or_chosen_applies_to_the_session_alone() {
     assert_eq!(dsh.web.default_model().await, default);
 
     dsh.process.kill().await;
-    eventually("the status to tell", async || {
-        rig.ask("/status", "Feishu: connected")
-            .await
-            .text()
-            .contains("does not answer")
-            .then_some(())
-    })
-    .await;
+    rig.wait_status("does not answer").await;
     rig.ask("/compact", "/compact did not run. dsh does not answer").await;
     assert!(!rig.ask("/ls", "dsh does not answer").await.text().contains("no sessions"));
     rig.finish();

@@ -42,9 +42,9 @@ async fn an_answer_is_typed_into_the_card_past_feishus_ten_minutes_and_then_sent
     let key = api_key();
     let (head, tail) = key.split_at(10);
     let script = format!(
-        "!say one {head}\n!wait a\n!say {tail} two \n!wait b\n!say three \n!wait c\n!say four"
+        "!say first {head}\n!wait a\n!say {tail} two \n!wait b\n!say three \n!wait c\n!say four"
     );
-    let card = rig.ask(script, "one").await;
+    let card = rig.ask(script, "first").await;
     assert!(card.card_id.is_some() && streams(&card));
     rig.put("a", "");
     rig.updated(&card, "] two").await;

@@ -13,8 +13,10 @@ const BUSY: &str = "!write a.txt one\n!wait ../go\n!say finished";
 
 /// The scripted agent in the middle of a turn, with a quirk or none.
 async fn busy(quirk: Option<&str>) -> (Rig, String) {
-    let rig = Rig::scripted("").await;
+    let mut rig = Rig::new();
+    rig.add_scripted();
     quirk.into_iter().for_each(|name| std::fs::write(rig.agent_dir().join(name), "").unwrap());
+    rig.start().await;
     let first = rig.feishu.say(BUSY);
     rig.agent_got(BUSY).await;
     (rig, first)

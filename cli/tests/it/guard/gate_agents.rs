@@ -189,7 +189,7 @@ async fn a_dsh_that_we_start_obeys_the_gate() {
     rig.after(&said, "Finished.").await;
     assert_eq!(made(&rig.workspace()), ["asked"]);
     assert!(was_told(&model, "Not here."));
-    rig.ask("/status", "Gated: the rules see every tool call").await;
+    rig.wait_status("Gated: the rules see every tool call").await;
 
     rig.feishu.say("second task");
     let card = asking(&rig, "touch asked").await;
@@ -227,7 +227,7 @@ async fn an_attached_dsh_is_reported_as_ungated_until_the_plugin_is_installed() 
         listed["entries"].as_array()?.iter().any(is_loaded).then_some(())
     })
     .await;
-    rig.ask("/status", "Gated: the rules see every tool call").await;
+    rig.wait_status("Gated: the rules see every tool call").await;
 
     model.script("at the desk", [dsh_steps::approval("touch asked"), ModelStep::say("Done.")]);
     let session = web.create(&dsh.workspace()).await;
