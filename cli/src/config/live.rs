@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use larkrein_core::Access;
 use toml::Spanned;
 
+use super::access::is_in_id;
 use super::{Agent, Config, Source};
 
 /// Changes whenever the file is written or replaced.
@@ -81,7 +82,7 @@ impl LiveAccess {
         let source = Source { path: self.path.clone(), text };
         let text = Some(without_comments(&source.text)).filter(|text| !text.trim().is_empty())?;
         let ids = |key| -> BTreeSet<&str> {
-            value_of(&text, key).split(|c: char| !super::is_in_id(c)).collect()
+            value_of(&text, key).split(|c: char| !is_in_id(c)).collect()
         };
         let (users, groups) = (ids("allowed_open_ids"), ids("allowed_groups"));
         let folder = |typed: &str| {

@@ -1,28 +1,27 @@
 //! The configuration file, checked and turned into each crate's settings.
 
+mod access;
+mod agents;
 mod confine;
 mod draft;
 mod file;
 mod live;
 mod source;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use larkrein_core::ports::ModelChoice;
-use larkrein_core::{Access, AgentName, Settings};
-use larkrein_harness_adapter::{AcpSettings, DshSettings};
+use larkrein_core::{AgentName, Settings};
 use toml::Spanned;
 
+pub(crate) use self::access::is_id;
+pub(crate) use self::agents::{Agent, DSH_URL, listed};
 pub(crate) use self::draft::Draft;
 pub(crate) use self::file::FeishuSection;
-use self::file::{AccessSection, AgentSection, File, Kind};
+use self::file::File;
 pub(crate) use self::live::LiveAccess;
 pub(crate) use self::source::Source;
 use crate::failure::Failure;
-
-pub(crate) const DSH_URL: &str = "http://127.0.0.1:3080";
-const AGENT_NAME_LIMIT_BYTES: usize = 40;
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -38,21 +37,6 @@ pub(crate) struct Config {
     pub(crate) has_feishu: bool,
     pub(crate) settings: Settings,
     pub(crate) agents: BTreeMap<AgentName, Agent>,
-}
-
-#[derive(Clone)]
-pub(crate) enum Agent {
-    Dsh(DshSettings),
-    Acp(AcpSettings),
-}
-
-impl Agent {
-    pub(crate) fn is_confined(&self) -> bool {
-        match self {
-            Self::Dsh(settings) => settings.confinement.is_some(),
-            Self::Acp(settings) => settings.confinement.is_some(),
-        }
-    }
 }
 
 fn no_home(what: &str) -> Failure {
@@ -72,15 +56,6 @@ fn state_dir(source: &Source, typed: Option<&Spanned<String>>) -> Result<PathBuf
     typed.or_else(default).ok_or_else(|| no_home("state_dir"))
 }
 
-/// Whether `id` has the form of Feishu's ids that start with `prefix`.
-pub(crate) fn is_id(prefix: &str, id: &str) -> bool {
-    id.strip_prefix(prefix).is_some_and(|rest| !rest.is_empty() && rest.chars().all(is_in_id))
-}
-
-fn is_in_id(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
-}
-
 impl Config {
     pub(crate) fn load(path: Option<&Path>) -> Result<Self, Failure> {
         Self::parse(&Source::read(&locate(path)?)?)
@@ -93,7 +68,7 @@ impl Config {
     fn parse(source: &Source) -> Result<Self, Failure> {
         let file: File = source.parse()?;
         let state_dir = state_dir(source, file.state_dir.as_ref())?;
-        let access = access(source, &file.access)?;
+        let access = access::read(source, &file.access)?;
         #[cfg(feature = "gateway")]
         let gateway = file
             .gateway
@@ -111,17 +86,9 @@ impl Config {
         });
         let (mut agents, mut models) = (BTreeMap::new(), BTreeMap::new());
         for (key, section) in &file.agents {
-            let name = key.get_ref().trim();
-            if name.is_empty()
-                || name.len() > AGENT_NAME_LIMIT_BYTES
-                || name.contains(char::is_whitespace)
-            {
-                return Err(
-                    source.fault(key, "an agent's name is one short word, as typed after /new")
-                );
-            }
-            agents.insert(name.into(), agent(source, key, section, &own, &access)?);
-            models.insert(AgentName::from(name), model(source, key, section)?);
+            let name = agents::name(source, key)?;
+            agents.insert(name.into(), agents::agent(source, key, section, &own, &access)?);
+            models.insert(AgentName::from(name), agents::model(source, key, section)?);
         }
         #[cfg(feature = "gateway")]
         if let Some(agent) = file.agents.keys().next()
@@ -137,7 +104,7 @@ impl Config {
         let default_agent = if is_guard_alone {
             "".into()
         } else {
-            default_agent(source, file.default_agent.as_ref(), &agents)?
+            agents::default_agent(source, file.default_agent.as_ref(), &agents)?
         };
         let settings = Settings {
             commands: BTreeMap::new(),
@@ -203,157 +170,5 @@ impl Config {
 
     pub(crate) fn database_variable(&self) -> Option<&str> {
         None
-    }
-}
-
-fn ids<T: Ord + for<'a> From<&'a str>>(
-    source: &Source,
-    key: &str,
-    prefix: &str,
-    typed: &[Spanned<String>],
-) -> Result<BTreeSet<T>, Failure> {
-    let checked = |typed: &Spanned<String>| {
-        let id = typed.get_ref().trim();
-        is_id(prefix, id).then(|| id.into()).ok_or_else(|| {
-            source.fault(typed, &format!(
-                "access.{key} holds {id:?}; give each id by itself, starting with {prefix}. Write to the bot, and the log shows the id"
-            ))
-        })
-    };
-    typed.iter().map(checked).collect()
-}
-
-fn access(source: &Source, section: &AccessSection) -> Result<Access, Failure> {
-    let folder = |key: &str, typed: &Spanned<String>| {
-        let path = source.path_of(typed)?;
-        let canonical =
-            path.canonicalize().ok().filter(|path| path.is_dir() && path.to_str().is_some());
-        canonical.ok_or_else(|| {
-            source.fault(
-                typed,
-                &format!(
-                    "access.{key} names {}, which is not a folder; create it or correct the path",
-                    path.display()
-                ),
-            )
-        })
-    };
-    let roots = section.allowed_workspaces.iter().map(|typed| folder("allowed_workspaces", typed));
-    let mut access = Access {
-        users: ids(source, "allowed_open_ids", "ou_", &section.allowed_open_ids)?,
-        groups: ids(source, "allowed_groups", "oc_", &section.allowed_groups)?,
-        roots: roots.collect::<Result<_, _>>()?,
-        default_workspace: None,
-    };
-    if let Some(typed) = &section.default_workspace {
-        let workspace = folder("default_workspace", typed)?;
-        if !access.allows(&workspace) {
-            return Err(source.fault(typed, &format!(
-                "access.default_workspace is {}, which is outside access.allowed_workspaces; add it there, or choose a folder under one of them",
-                workspace.display()
-            )));
-        }
-        access.default_workspace = Some(workspace);
-    }
-    Ok(access)
-}
-
-fn agent(
-    source: &Source,
-    name: &Spanned<String>,
-    section: &AgentSection,
-    own: &confine::Own,
-    access: &Access,
-) -> Result<Agent, Failure> {
-    let fault = |text: &str| source.fault(name, &format!("[agents.{}] {text}", name.get_ref()));
-    let mut command = section
-        .command
-        .as_ref()
-        .map(|words| words.iter().map(|word| word.get_ref().clone()).collect::<Vec<_>>());
-    if let (Some([program, ..]), Some([typed, ..])) =
-        (command.as_deref_mut(), section.command.as_deref())
-    {
-        // A bare name is looked up on PATH; anything else is a path like the file's others.
-        *program = if program.contains('/') {
-            source.path_of(typed)?.to_string_lossy().into()
-        } else {
-            program.trim().into()
-        };
-    }
-    let env = section.env.clone();
-    let confinement = confine::confinement(source, name, section, access, own)?;
-    match section.kind {
-        Kind::Dsh if section.mode.is_some() => {
-            Err(fault("has `mode`, which only an ACP agent takes; remove it"))
-        }
-        Kind::Acp if section.url.is_some() => {
-            Err(fault("has `url`, which only dsh takes; remove it"))
-        }
-        Kind::Dsh => Ok(Agent::Dsh(DshSettings {
-            url: section.url.as_deref().map_or(DSH_URL, str::trim).to_owned(),
-            command,
-            state_dir: own.state_dir.to_owned(),
-            confinement,
-            env: env.into_iter().collect(),
-            ..DshSettings::default()
-        })),
-        Kind::Acp => Ok(Agent::Acp(AcpSettings {
-            command: command
-                .filter(|words| words.first().is_some_and(|program| !program.is_empty()))
-                .ok_or_else(|| fault("needs a `command`, such as [\"opencode\", \"acp\"]"))?,
-            env,
-            confinement,
-            mode: section.mode.as_deref().map(|mode| mode.trim().to_owned()),
-            workspaces: listed(access),
-            ..AcpSettings::default()
-        })),
-    }
-}
-
-/// The folders in which an ACP agent is asked for its sessions.
-pub(crate) fn listed(access: &Access) -> Vec<PathBuf> {
-    access.roots.iter().chain(&access.default_workspace).cloned().collect()
-}
-
-fn model(
-    source: &Source,
-    name: &Spanned<String>,
-    section: &AgentSection,
-) -> Result<Option<ModelChoice>, Failure> {
-    let trimmed = |text: &Option<String>| text.as_deref().map(|text| text.trim().to_owned());
-    match (trimmed(&section.provider), trimmed(&section.model), trimmed(&section.effort)) {
-        (Some(provider), Some(model), effort) => Ok(Some(ModelChoice { provider, model, effort })),
-        (None, None, None) => Ok(None),
-        _ => Err(source.fault(name, &format!(
-            "[agents.{}] needs both `provider` and `model`, or neither (and then no `effort`); /model in the chat lists them",
-            name.get_ref()
-        ))),
-    }
-}
-
-fn default_agent(
-    source: &Source,
-    typed: Option<&Spanned<String>>,
-    agents: &BTreeMap<AgentName, Agent>,
-) -> Result<AgentName, Failure> {
-    let names: Vec<_> = agents.keys().map(AgentName::as_str).collect();
-    let whole_file = |text: String| Failure::usage(format!("{}: {text}", source.path.display()));
-    match (typed, names.as_slice()) {
-        (_, []) => Err(whole_file(
-            "no agent is configured; add [agents.dsh] with kind = \"dsh\", or an ACP agent"
-                .to_owned(),
-        )),
-        (None, [only]) => Ok((*only).into()),
-        (None, _) => Err(whole_file(format!(
-            "there are several agents, so set default_agent to one of: {}",
-            names.join(", ")
-        ))),
-        (Some(typed), _) => {
-            let named = names.iter().find(|name| name.eq_ignore_ascii_case(typed.get_ref().trim()));
-            let unknown = || {
-                source.fault(typed, &format!("default_agent must be one of: {}", names.join(", ")))
-            };
-            named.map(|name| (*name).into()).ok_or_else(unknown)
-        }
     }
 }
