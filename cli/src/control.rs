@@ -9,13 +9,14 @@ use larkrein_core::{Errand, ErrandNews};
 use larkrein_runtime::{Handle, Status};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use crate::json_lines::{Stream, read_line, write_line};
+
 const PATIENCE: Duration = Duration::from_secs(10);
-const LINE_LIMIT_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,20 +33,8 @@ pub(crate) struct Running {
     pub(crate) bridge: Result<Status, String>,
 }
 
-type Stream = BufReader<UnixStream>;
-
 fn socket(state_dir: &Path) -> PathBuf {
     state_dir.join("control.sock")
-}
-
-async fn write_line(stream: &mut Stream, value: &impl Serialize) -> io::Result<()> {
-    stream.write_all(format!("{}\n", serde_json::to_string(value)?).as_bytes()).await
-}
-
-async fn read_line<T: DeserializeOwned>(stream: &mut Stream) -> io::Result<T> {
-    let mut line = String::new();
-    stream.take(LINE_LIMIT_BYTES).read_line(&mut line).await?;
-    Ok(serde_json::from_str(&line)?)
 }
 
 /// The caller holds the store's lock, so any socket that is there is a dead daemon's.

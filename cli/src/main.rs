@@ -15,6 +15,7 @@ mod failure;
 mod guard;
 mod installed;
 mod instance;
+mod json_lines;
 mod line;
 mod logging;
 mod output;

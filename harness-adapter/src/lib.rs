@@ -5,6 +5,7 @@ mod child;
 mod confine;
 mod dsh;
 mod in_process;
+mod json;
 mod workspace;
 
 #[doc(hidden)]

@@ -9,16 +9,13 @@ use larkrein_gateway::{Gateway, Order};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::BufReader;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
 use super::{Guard, host};
 use crate::failure::Failure;
-
-const LINE_LIMIT_BYTES: u64 = 32 << 20;
-
-pub(super) type Stream = BufReader<UnixStream>;
+use crate::json_lines::{Stream, read_line, write_line};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,16 +35,6 @@ pub(crate) struct Presence {
 
 fn path(guard: &Guard) -> PathBuf {
     guard.folder.join("sock")
-}
-
-async fn write_line(stream: &mut Stream, value: &impl Serialize) -> io::Result<()> {
-    stream.write_all(format!("{}\n", json!(value)).as_bytes()).await
-}
-
-async fn read_line<T: DeserializeOwned>(stream: &mut Stream) -> io::Result<T> {
-    let mut line = String::new();
-    stream.take(LINE_LIMIT_BYTES).read_line(&mut line).await?;
-    Ok(serde_json::from_str(&line)?)
 }
 
 pub(super) struct Socket(UnixListener, Presence);

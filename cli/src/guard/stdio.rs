@@ -5,8 +5,9 @@ use tokio::sync::{oneshot, watch};
 
 use super::Guard;
 use super::host::Host;
-use super::socket::{self, Request, Stream};
+use super::socket::{self, Request};
 use crate::failure::Failure;
+use crate::json_lines::Stream;
 
 pub(super) async fn serve(guard: &Guard) -> Result<(), Failure> {
     let key = std::env::var("LARKREIN_KEY").map_err(|_| {

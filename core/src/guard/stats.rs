@@ -65,6 +65,12 @@ impl Entry {
         if self.rule == UNKNOWN_TOOL { Stats::OTHER } else { &self.tool }
     }
 
+    /// The same for a table by tool, which must not grow without end.
+    pub(super) fn counted_tool_among<T>(&self, tools: &BTreeMap<String, T>) -> &str {
+        let name = self.counted_tool();
+        if tools.len() < MOST_TOOLS || tools.contains_key(name) { name } else { Stats::OTHER }
+    }
+
     /// Whether the call was not refused, but would be without shadow or under the candidate.
     pub fn is_would_be_refusal(&self) -> bool {
         let is_threatened = !self.would_refuse.is_empty() || self.shift() == Some(Shift::Refuse);
@@ -223,9 +229,7 @@ impl Stats {
         }
         self.unrecorded += entry.unrecorded.unwrap_or_default();
         self.total.add(entry);
-        let name = entry.counted_tool();
-        let has_room = self.tools.len() < MOST_TOOLS || self.tools.contains_key(name);
-        let name = if has_room { name } else { Self::OTHER };
+        let name = entry.counted_tool_among(&self.tools);
         let tool = self.tools.entry(name.to_owned()).or_default();
         tool.total.add(entry);
         if let Some(width) = self.bucket_ms {

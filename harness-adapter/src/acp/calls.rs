@@ -15,6 +15,7 @@ use super::rpc::{Abilities, Reply};
 use super::session::Session;
 use super::state::State;
 use super::{Acp, UNREACHABLE, ending, refused};
+use crate::json::string;
 
 pub(super) type Called<T> = Result<T, HarnessError>;
 
@@ -81,7 +82,7 @@ impl Acp {
         let initialized = self.call("initialize", params, |state, result| {
             let abilities = Abilities::read(&result);
             let connection = state.connection.as_mut().ok_or(UNREACHABLE)?;
-            let title = ["name", "version"].map(|it| rpc::text(&result["agentInfo"][it])).join(" ");
+            let title = ["name", "version"].map(|it| string(&result["agentInfo"][it])).join(" ");
             (connection.abilities, connection.title) = (abilities, rpc::clip(title.trim(), 80));
             let abilities = abilities.ok_or(HarnessError::Unavailable(Trouble::TooOld))?;
             state.outbox.push_back(AgentEvent::Link(state.link()));

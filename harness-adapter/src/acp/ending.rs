@@ -3,7 +3,8 @@
 use larkrein_core::ports::{Ending, HarnessError, Trouble};
 use serde_json::Value;
 
-use super::rpc::{Reply, text};
+use super::rpc::Reply;
+use crate::json::string;
 
 const AUTH_REQUIRED: i64 = -32000;
 
@@ -25,7 +26,7 @@ const SIGNS: [(&str, &[&str]); 7] = [
 /// How the turn ended whose prompt got this reply.
 pub(super) fn of(reply: &Reply) -> Ending {
     match reply {
-        Ok(result) => match text(&result["stopReason"]) {
+        Ok(result) => match string(&result["stopReason"]) {
             "cancelled" => Ending::Stopped,
             "max_tokens" | "max_turn_requests" => Ending::CutShort,
             "refusal" => Ending::Failed("REFUSAL".into()),
@@ -47,7 +48,7 @@ pub(super) fn refusal(error: &Value) -> HarnessError {
 }
 
 fn code(error: &Value) -> &'static str {
-    let said = format!("{} {}", text(&error["message"]), error["data"]);
+    let said = format!("{} {}", string(&error["message"]), error["data"]);
     let said = said.to_lowercase().replace('_', " ");
     let says = |sign: &&str| match sign.parse::<u16>() {
         // A status counts only as a word of its own, not inside an id.

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::Acp;
 use super::calls::Called;
-use super::rpc::{items, text};
 use super::session::read_title;
 use super::state::State;
+use crate::json::{items, string};
 
 /// Agents list their newest sessions first; older ones than fit in this many pages are left out.
 const MAX_PAGES: usize = 10;
@@ -91,12 +91,12 @@ fn listed(state: &mut State, entry: &Value) -> Option<SessionInfo> {
     let id = state.owner(conversation).unwrap_or_else(|| conversation.into());
     // opencode tells its titles in no other way.
     state.in_session(&id, |session, out| session.retitle(&entry["title"], out));
-    let updated_at = text(&entry["updatedAt"]).parse::<jiff::Timestamp>().unwrap_or_default();
+    let updated_at = string(&entry["updatedAt"]).parse::<jiff::Timestamp>().unwrap_or_default();
     Some(SessionInfo {
         title: read_title(&entry["title"]),
         updated_at: Timestamp::from_millis(updated_at.as_millisecond().try_into().unwrap_or(0)),
         archived: entry["archived"] == true,
-        ..info(id, text(&entry["cwd"]).into())
+        ..info(id, string(&entry["cwd"]).into())
     })
 }
 

@@ -5,7 +5,7 @@ use larkrein_core::ports::{Catalogue, HarnessError, Model, ModelChoice};
 use serde_json::{Value, json};
 
 use super::refused;
-use super::rpc::{items, text};
+use crate::json::{items, string};
 
 /// Modes that ask before a change: that of Claude, Qwen and Gemini, that of Codex, and a usual name.
 const ASKING_MODES: [&str; 3] = ["default", "read-only", "ask"];
@@ -64,7 +64,7 @@ impl Options {
         let selectors = older.map(|(topic, field, current, all, id)| Selector {
             topic,
             config_id: None,
-            current: text(&field[current]).to_owned(),
+            current: string(&field[current]).to_owned(),
             choices: items(&field[all]).iter().map(|it| Choice::read(it, id, None)).collect(),
         });
         let mut options = Self(selectors.collect());
@@ -190,7 +190,7 @@ impl Selector {
 
 impl Choice {
     fn read(choice: &Value, id: &str, group: Option<&str>) -> Self {
-        let value = text(&choice[id]);
+        let value = string(&choice[id]);
         let name = choice["name"].as_str().unwrap_or(value).to_owned();
         Self { value: value.to_owned(), name, group: group.map(str::to_owned) }
     }

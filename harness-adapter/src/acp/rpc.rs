@@ -1,4 +1,4 @@
-//! Our end of JSON-RPC with one process, and helpers for reading its loose JSON.
+//! Our end of JSON-RPC with one process.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::state::State;
+use crate::json::string;
 
 /// Lines that may wait for the agent to read them. An agent further behind is given up.
 const MAX_UNREAD_LINES: usize = 256;
@@ -96,19 +97,9 @@ impl Abilities {
             resume: has(&agent["sessionCapabilities"]["resume"]),
             close: has(&agent["sessionCapabilities"]["close"]),
             steering: has(&initialized["_meta"]["steering"]["supported"]),
-            made_to_ask: text(&initialized["agentInfo"]["name"]).eq_ignore_ascii_case("opencode"),
+            made_to_ask: string(&initialized["agentInfo"]["name"]).eq_ignore_ascii_case("opencode"),
         })
     }
-}
-
-/// The string, or an empty one for anything else.
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// The array's items, or none for anything else.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// At most `max_chars` of `text`, marked if it was cut.

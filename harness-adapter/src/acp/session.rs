@@ -13,8 +13,9 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::options::Options;
-use super::rpc::{clip, items, text};
+use super::rpc::clip;
 use super::turn::{Out, Turn};
+use crate::json::{items, string};
 
 const MAX_CURSOR_BYTES: usize = 512;
 const MAX_TITLE_CHARS: usize = 200;
@@ -126,7 +127,7 @@ impl Session {
     /// Outside a turn, text and tool calls are the history that a load replays, or what is left
     /// of a cancelled turn, and are dropped.
     pub(super) fn update(&mut self, update: &Value, now: Timestamp, out: &mut Out) {
-        match (text(&update["sessionUpdate"]), &mut self.options, &mut self.turn) {
+        match (string(&update["sessionUpdate"]), &mut self.options, &mut self.turn) {
             ("session_info_update", ..) => self.retitle(&update["title"], out),
             ("available_commands_update", ..) => {
                 let commands = items(&update["availableCommands"]).iter().take(MAX_COMMANDS);
@@ -150,6 +151,6 @@ impl Session {
 }
 
 pub(super) fn read_title(title: &Value) -> Option<Body> {
-    let title = text(title).trim();
+    let title = string(title).trim();
     (!title.is_empty()).then(|| clip(title, MAX_TITLE_CHARS).into())
 }

@@ -10,10 +10,11 @@ use larkrein_core::{SessionId, Timestamp, TurnId};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::rpc::{Connection, Reply, text};
+use super::rpc::{Connection, Reply};
 use super::session::Session;
 use super::turn::{Out, Turn, cancelled};
 use super::{UNREACHABLE, ending, refused};
+use crate::json::string;
 
 /// At this many, the oldest that is neither followed nor running is forgotten.
 const MAX_SESSIONS: usize = 4096;
@@ -200,7 +201,7 @@ impl State {
             return;
         };
         let (id, params) = (message["id"].take(), message["params"].take());
-        match text(&message["method"]) {
+        match string(&message["method"]) {
             "" => {
                 let reply = match message["error"].take() {
                     Value::Null => Ok(message["result"].take()),
@@ -211,11 +212,11 @@ impl State {
                 }
             }
             "session/update" => {
-                if let Some(owner) = self.owner(text(&params["sessionId"])) {
+                if let Some(owner) = self.owner(string(&params["sessionId"])) {
                     self.in_session(&owner, |it, out| it.update(&params["update"], now, out));
                 }
             }
-            "session/request_permission" => match self.owner(text(&params["sessionId"])) {
+            "session/request_permission" => match self.owner(string(&params["sessionId"])) {
                 Some(owner) if self.is_running(&owner) => {
                     self.in_turn(&owner, |turn, out| turn.ask(id, &params, now, out));
                 }

@@ -6,10 +6,10 @@ use serde_json::json;
 use tokio::time::timeout;
 
 use super::calls::Called;
-use super::rpc::text;
 use super::state::State;
 use super::turn::claim;
 use super::{Acp, UNREACHABLE, content_blocks};
+use crate::json::string;
 
 impl Acp {
     /// `false` if the turn ended first, and the agent left the prompt to be sent as usual.
@@ -27,7 +27,7 @@ impl Acp {
         params["prompt"] = content_blocks(prompt, abilities)?;
         let (session, claim) = (id.clone(), claim(prompt));
         let called = self.call("_session/steering", params, move |state, result| {
-            match text(&result["outcome"]) {
+            match string(&result["outcome"]) {
                 "injected" if state.is_running(&session) => {
                     state.in_turn(&session, |turn, out| turn.steered(claim, out));
                     Ok(true)

@@ -6,7 +6,8 @@ use larkrein_core::ports::{Activity, Ask, SessionEvent};
 use larkrein_core::{CallId, Timestamp};
 use serde_json::{Map, Value};
 
-use super::rpc::{clip, items, text};
+use super::rpc::clip;
+use crate::json::{items, string};
 
 const MAX_OBJECT_CHARS: usize = 1000;
 
@@ -71,7 +72,7 @@ impl ToolCall {
     }
 
     fn activity(&self) -> Activity {
-        match text(&self.fields["kind"]) {
+        match string(&self.fields["kind"]) {
             _ if self.arguments.contains_key("subagent_type") => Activity::Delegate,
             _ if self.arguments.contains_key("todos") => Activity::Plan,
             "execute" => Activity::Run,
@@ -96,7 +97,7 @@ impl ToolCall {
             Activity::Other => self.fields["name"].as_str().map(str::to_owned),
             Activity::Delegate | Activity::Plan | Activity::Ask => None,
         };
-        known.unwrap_or_else(|| text(&self.fields["title"]).to_owned())
+        known.unwrap_or_else(|| string(&self.fields["title"]).to_owned())
     }
 
     /// The first of these arguments that is text.
@@ -126,7 +127,7 @@ impl ToolCall {
         if !self.arguments.is_empty() {
             call["rawInput"] = self.arguments.clone().into();
         }
-        let name = self.fields["name"].as_str().unwrap_or(text(&self.fields["title"]));
+        let name = self.fields["name"].as_str().unwrap_or(string(&self.fields["title"]));
         match &self.last_known_kind {
             Some(kind) => (format!("acp:{kind}"), call),
             None => (format!("acp:other:{name}"), call),
@@ -143,10 +144,10 @@ impl ToolCall {
     }
 
     pub(super) fn approval(&self, workspace: &Path) -> Ask {
-        let title = text(&self.fields["title"]);
+        let title = string(&self.fields["title"]);
         let is_name = title.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
         let mut lines = self.action(workspace);
-        let tool = match (text(&self.fields["name"]), text(&self.fields["kind"])) {
+        let tool = match (string(&self.fields["name"]), string(&self.fields["kind"])) {
             ("", "" | "other") if is_name => title,
             // Such a title may hold arguments, and a tool's name is shortened and never hidden.
             ("", "" | "other") => {
@@ -174,7 +175,7 @@ impl ToolCall {
         };
         if let Some(command) = self.command().filter(|_| self.activity() == Activity::Run) {
             let rest = arguments(&|name, value| {
-                let here = FOLDERS.contains(&name) && Path::new(text(value)) == workspace;
+                let here = FOLDERS.contains(&name) && Path::new(string(value)) == workspace;
                 let beside = REASONS.contains(&name) || matches!(name, "command" | "timeout");
                 !(here || beside || value.is_null())
             });
@@ -199,15 +200,15 @@ impl ToolCall {
         if !self.arguments.is_empty() {
             return arguments(&|_, _| true);
         }
-        let notes = items(&self.fields["content"]).iter().map(|it| text(&it["content"]["text"]));
-        let lines = [text(&self.fields["title"])].into_iter().chain(self.paths()).chain(notes);
+        let notes = items(&self.fields["content"]).iter().map(|it| string(&it["content"]["text"]));
+        let lines = [string(&self.fields["title"])].into_iter().chain(self.paths()).chain(notes);
         lines.filter(|line| !line.is_empty()).map(str::to_owned).collect()
     }
 }
 
 /// A file's path, then every line from its first change to its last, as removed and as added.
 fn change(diff: &Value, workspace: &Path) -> String {
-    let lines = |name: &str| text(&diff[name]).split_inclusive('\n').collect::<Vec<_>>();
+    let lines = |name: &str| string(&diff[name]).split_inclusive('\n').collect::<Vec<_>>();
     let (old, new) = (lines("oldText"), lines("newText"));
     let (mut old, mut new) = (old.as_slice(), new.as_slice());
     while !old.is_empty() && old.first() == new.first() {
@@ -216,7 +217,7 @@ fn change(diff: &Value, workspace: &Path) -> String {
     while !old.is_empty() && old.last() == new.last() {
         (old, new) = (&old[..old.len() - 1], &new[..new.len() - 1]);
     }
-    let mut change = relative(text(&diff["path"]), workspace);
+    let mut change = relative(string(&diff["path"]), workspace);
     for (mark, lines) in [("\n- ", old), ("\n+ ", new)] {
         change.extend(lines.iter().flat_map(|line| [mark, line.trim_end_matches('\n')]));
     }

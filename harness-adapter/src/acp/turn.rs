@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 
 use larkrein_core::ports::{
-    Ending, Outcome, PlanItem, PlanState, Prompt, PromptPart, Request, SessionEvent, Stage,
-    ToolUse, Usage,
+    Ending, Outcome, PlanItem, Prompt, PromptPart, Request, SessionEvent, Stage, ToolUse, Usage,
 };
 use larkrein_core::{AgentName, CallId, Cursor, RequestId, SessionId, Timestamp, TurnId};
 use serde_json::{Value, json};
 
-use super::rpc::{clip, items, text};
+use super::rpc::clip;
 use super::tool::ToolCall;
+use crate::json::{items, plan_state, string};
 
 /// What a message has beyond this is dropped, and the turn counts as cut short.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -124,7 +124,7 @@ impl Turn {
     }
 
     pub(super) fn update(&mut self, update: &Value, now: Timestamp, out: &mut Out) {
-        match text(&update["sessionUpdate"]) {
+        match string(&update["sessionUpdate"]) {
             "agent_message_chunk" => {
                 self.write(update, out);
                 // Where Qwen Code reports it.
@@ -143,9 +143,11 @@ impl Turn {
 
     fn write(&mut self, chunk: &Value, out: &mut Out) {
         let content = &chunk["content"];
-        let mut more = match text(&content["type"]) {
-            "resource_link" => format!("[{}]({})", text(&content["name"]), text(&content["uri"])),
-            _ => text(&content["text"]).to_owned(),
+        let mut more = match string(&content["type"]) {
+            "resource_link" => {
+                format!("[{}]({})", string(&content["name"]), string(&content["uri"]))
+            }
+            _ => string(&content["text"]).to_owned(),
         };
         if more.is_empty() {
             return;
@@ -186,7 +188,7 @@ impl Turn {
     /// Merges `fields` into their call, and leaves that call last in `calls`. With `begins`, the id
     /// of an ended call names a new one: some models use the same id again and again.
     fn track(&mut self, fields: &Value, begins: bool, at: Timestamp, out: &mut Out) {
-        let id = CallId::from(text(&fields["toolCallId"]));
+        let id = CallId::from(string(&fields["toolCallId"]));
         let known = self.calls.iter().position(|call| call.id == id);
         let mut call = match known.and_then(|index| self.calls.remove(index)) {
             Some(call) if !call.ended => call,
@@ -205,7 +207,7 @@ impl Turn {
         for waiting in self.waiting.iter_mut().filter(|it| it.call == id && it.lacks_arguments()) {
             waiting.whole = Some(call.whole());
         }
-        if let status @ ("completed" | "failed") = text(&fields["status"]) {
+        if let status @ ("completed" | "failed") = string(&fields["status"]) {
             self.void(|waiting| waiting.call == id, out);
             call.end();
             self.record(SessionEvent::ToolEnded { call: id, failed: status == "failed", at }, out);
@@ -338,12 +340,10 @@ fn reply(rpc_id: Value, outcome: Value) -> Value {
 }
 
 fn plan_item(entry: &Value) -> PlanItem {
-    let state = match text(&entry["status"]) {
-        "completed" => PlanState::Done,
-        "in_progress" => PlanState::Active,
-        _ => PlanState::Pending,
-    };
-    PlanItem { text: clip(text(&entry["content"]), MAX_PLAN_ITEM_CHARS).into(), state }
+    PlanItem {
+        text: clip(string(&entry["content"]), MAX_PLAN_ITEM_CHARS).into(),
+        state: plan_state(entry),
+    }
 }
 
 #[cfg(test)]

@@ -6,8 +6,8 @@ use larkrein_core::ports::{AgentEvent, Gating, Outlet};
 use serde_json::{Value, json};
 
 use super::Dsh;
-use super::json::{items, string};
 use super::link::Link;
+use crate::json::{items, string};
 
 /// The plugin's source. It needs a file name that ends in `.mjs`.
 pub const DSH_GATE_PLUGIN: &str = include_str!("gate.mjs");

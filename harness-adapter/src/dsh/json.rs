@@ -3,6 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::json::{items, string};
+
 /// Parses what dsh sent. JavaScript cuts previews and outputs in the middle of a character, and
 /// writes the half that is left as an escape which no Rust string can hold; it becomes U+FFFD.
 pub(super) fn parse<T: DeserializeOwned>(mut json: Vec<u8>) -> Option<T> {
@@ -24,14 +26,6 @@ pub(super) fn parse<T: DeserializeOwned>(mut json: Vec<u8>) -> Option<T> {
         at += 2;
     }
     serde_json::from_slice(&json).ok()
-}
-
-pub(super) fn string(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The text blocks of a message's content.

@@ -12,9 +12,9 @@ use tokio::sync::{RwLock, watch};
 use tokio::time::timeout;
 
 use super::api::{Api, DEADLINE, Refusal};
-use super::json::string;
 use super::log::{Dialog, Standing};
 use super::mux::{Mux, Stream};
+use crate::json::string;
 
 /// Requests beyond this many, over all sessions, can be answered only in the Web GUI.
 const MAX_DIALOGS: usize = 1_000;

@@ -6,8 +6,8 @@ use larkrein_core::SessionId;
 use larkrein_core::ports::{Catalogue, HarnessError, Model, ModelChoice};
 use serde_json::{Value, json};
 
-use super::json::{items, string};
 use super::link::Link;
+use crate::json::{items, string};
 
 /// How long dsh gets to save the default, which it does after replying.
 const SAVE_DEADLINE: Duration = Duration::from_secs(15);

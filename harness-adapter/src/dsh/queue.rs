@@ -5,8 +5,8 @@ use larkrein_core::ports::{HarnessError, Prompt, PromptPart};
 use larkrein_core::{PromptId, SessionId};
 use serde_json::{Value, json};
 
-use super::json::{items, string};
 use super::link::Link;
+use crate::json::{items, string};
 
 const NOT_QUEUED: &str = "session/queue-item-not-found";
 

@@ -9,9 +9,9 @@ use larkrein_core::{Body, SessionId, Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::json::{items, string};
 use super::link::Link;
 use super::log::Projections;
+use crate::json::{items, string};
 
 /// `/compact` waits for the model.
 const COMMAND_DEADLINE: Duration = Duration::from_secs(300);

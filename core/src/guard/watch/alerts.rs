@@ -9,12 +9,11 @@ use serde_json::{Value, json};
 
 use super::plain;
 use super::trend::{Counts, Trend};
+use crate::guard::Entry;
 use crate::guard::state::DAILY_CAP_REACHED;
-use crate::guard::{Entry, Stats};
 use crate::wording::Words;
 use crate::{Language, Timestamp};
 
-const MOST_TOOLS: usize = 1024;
 const MOST_WAITING: usize = 1000;
 const MOST_LINES: usize = 20;
 
@@ -78,9 +77,7 @@ impl Alerts {
     /// Takes an entry that has been committed.
     pub fn observe(&mut self, now: Timestamp, entry: &Entry) {
         let Some(ending) = entry.ending() else { return };
-        let name = entry.counted_tool();
-        let has_room = self.trends.len() < MOST_TOOLS || self.trends.contains_key(name);
-        let tool = plain(if has_room { name } else { Stats::OTHER });
+        let tool = plain(entry.counted_tool_among(&self.trends));
         let counts = Counts::of(entry, ending);
         let trend = self.trends.entry(tool.clone()).or_default();
         trend.add(now, counts);

@@ -4,7 +4,7 @@ use larkrein_core::ports::{Answer, Question, Response};
 use serde_json::{Value, json};
 
 use super::event::Approval;
-use crate::dsh::json::{items, string};
+use crate::json::{items, string};
 
 /// A request that dsh holds open. It carries no id that the log knows, and no command.
 #[derive(Clone)]

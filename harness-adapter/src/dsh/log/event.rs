@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use larkrein_core::ports::{Ending, PlanItem, PlanState, Usage};
+use larkrein_core::ports::{Ending, PlanItem, Usage};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::inbox::{Message, Splice};
 use super::tools::{Call, CallResult};
-use crate::dsh::json::{code, items, string, text};
+use crate::dsh::json::{code, text};
+use crate::json::{items, plan_state, string};
 
 /// One record of the log.
 #[derive(Deserialize)]
@@ -153,10 +154,5 @@ fn said(data: &Value) -> Kind {
 }
 
 fn plan_item(todo: &Value) -> PlanItem {
-    let state = match string(&todo["status"]) {
-        "in_progress" => PlanState::Active,
-        "completed" => PlanState::Done,
-        _ => PlanState::Pending,
-    };
-    PlanItem { text: string(&todo["content"]).into(), state }
+    PlanItem { text: string(&todo["content"]).into(), state: plan_state(todo) }
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::event::{Event, Kind, typed};
 use super::inbox::{LISTS, Message, NEXT_STEP, Splice};
-use crate::dsh::json::items;
+use crate::json::items;
 
 /// Beyond this many events the older ones are skipped, and the replay is not called complete.
 const MAX_EVENTS: usize = 50_000;

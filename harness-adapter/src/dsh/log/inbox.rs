@@ -5,7 +5,7 @@ use larkrein_core::PromptId;
 use larkrein_core::ports::SessionEvent;
 use serde_json::Value;
 
-use crate::dsh::json::{items, string};
+use crate::json::{items, string};
 
 /// The two lists of the queue, in the order in which a turn takes from them.
 pub(super) const LISTS: [&str; 2] = ["next-step", "next-turn"];

@@ -4,7 +4,8 @@ use larkrein_core::Body;
 use larkrein_core::ports::{Activity, Outcome};
 use serde_json::Value;
 
-use crate::dsh::json::{items, string, text};
+use crate::dsh::json::text;
+use crate::json::{items, string};
 
 const SHELLS: [&str; 2] = ["bash", "pwsh"];
 const QUESTION_TOOL: &str = "ask_user_question";
