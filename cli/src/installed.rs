@@ -1,8 +1,8 @@
 //! The coding agents that larkrein knows how to start, and which of them are on this computer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rustix::fs::{Access, access};
+use larkrein_harness_adapter::find_program;
 
 /// Each one's name in the configuration and its command, in the order of preference. All but dsh
 /// speak ACP.
@@ -17,12 +17,7 @@ pub(crate) const KNOWN: &[(&str, &[&str])] = &[
 
 /// Where `program` would be run from: itself if it is a path, else its place on `PATH`.
 pub(crate) fn locate(program: &str) -> Option<PathBuf> {
-    let runs = |path: &PathBuf| path.is_file() && access(path, Access::EXEC_OK).is_ok();
-    if program.contains('/') {
-        return std::path::absolute(Path::new(program)).ok().filter(runs);
-    }
-    let folders = std::env::var_os("PATH")?;
-    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(runs)
+    find_program(program, std::env::var_os("PATH").iter().flat_map(std::env::split_paths))
 }
 
 /// The names of the known agents that are on `PATH`. None of them is started.

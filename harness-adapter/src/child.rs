@@ -3,9 +3,11 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
+use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStdin, Command};
@@ -14,6 +16,16 @@ use tokio::time::timeout;
 const OUR_SECRETS: [&str; 2] = ["FEISHU_APP_ID", "FEISHU_APP_SECRET"];
 
 const TETHER: &str = include_str!("tether.sh");
+
+/// Where `program` would be run from: itself if it is a path, else the first of `folders` in which
+/// it can be executed.
+pub fn find_program(program: &str, folders: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    let runs = |path: &PathBuf| path.is_file() && access(path, Access::EXEC_OK).is_ok();
+    if program.contains('/') {
+        return std::path::absolute(program).ok().filter(runs);
+    }
+    folders.into_iter().map(|folder| folder.join(program)).find(runs)
+}
 
 /// `argv` as a command that leads a process group of its own, with no input, and with neither our
 /// secrets nor the variables named in `hidden_env` in its environment.

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use larkrein_core::confine::{Confinement, SYSTEM_PATHS, Sight, View, installation, interpreter};
 
-use crate::child;
+use crate::child::{self, find_program};
 
 const BUBBLEWRAP: &str = "bwrap";
 /// The kernel's own limits on links in a path, nested scripts and the length of a first line.
@@ -77,11 +77,7 @@ pub(crate) fn confined(
 }
 
 fn find(program: &str, search: &Path) -> Option<PathBuf> {
-    if program.contains('/') {
-        return std::path::absolute(program).ok();
-    }
-    let folders = std::env::split_paths(search).filter(|folder| folder.is_absolute());
-    folders.map(|folder| folder.join(program)).find(|path| path.is_file())
+    find_program(program, std::env::split_paths(search).filter(|folder| folder.is_absolute()))
 }
 
 #[derive(Default)]

@@ -11,6 +11,7 @@ mod workspace;
 #[doc(hidden)]
 pub use acp::fuzzing as acp_fuzzing;
 pub use acp::{Acp, AcpSettings};
+pub use child::find_program;
 pub use confine::check_confinement;
 #[doc(hidden)]
 pub use dsh::fuzzing;

@@ -59,6 +59,10 @@ async fn a_confined_agent_sees_its_workspaces_its_home_and_what_is_listed() {
         fs::read_to_string(rig.workspace().join("seen")).unwrap()
     };
 
+    // A namesake that cannot be run is passed over, as a shell would.
+    fs::write(rig.path("home/manuals/bwrap"), "text").unwrap();
+    let search = format!("{}:{}", rig.path("home/manuals").display(), rig.env["PATH"]);
+    rig.env.insert("PATH".into(), search);
     let own = Value::from(rig.agent_dir().display().to_string());
     rig.configure(&format!(
         "[agents.scripted]\nconfine = true\nreadable = ['~/linked']\nwritable = [{own}]"
