@@ -32,7 +32,7 @@ pub use answer::{Answer, Output, Refusal, Status};
 pub use attempt::{Attempt, Attempts, Conclusion, READ_LIMIT_BYTES};
 pub use audit::{Chain, Entry, Event, Head, Verifier};
 pub use breaker::Breaker;
-pub use coding::{Action, Decision, Disk, Places, Ruling};
+pub use coding::{Action, Decision, Disk, Places, Ruling, commands_in};
 pub use gate_call::{Bench, GateCall, Site};
 pub use import::{draft_from_mcp, draft_from_openapi};
 pub use keyring::Keyring;

@@ -16,6 +16,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use self::deed::{Deed, Survey};
+use self::place::Ground;
+use self::rule::BareDisk;
 pub(super) use self::rule::Section;
 
 /// One tool call of a coding agent, as the agent gave it.
@@ -86,4 +89,20 @@ pub struct Ruling {
     pub scope: String,
     /// Whether `scope` stands for all that `rule` asks about, or for this exact action alone.
     pub scope_is_rule: bool,
+}
+
+/// The words of each command that `script` would run, unless a part of it is not understood. For
+/// the test that compares them with bash's.
+#[doc(hidden)]
+pub fn commands_in(script: &str, home: PathBuf) -> Option<Vec<Vec<String>>> {
+    let (places, cwd) = (Places { home, ..Places::default() }, Path::new("/work"));
+    let ground = Ground::new(&places, cwd, &BareDisk);
+    let mut survey = Survey::new(&ground);
+    survey.shell(script, cwd);
+    let words = |deed| match deed {
+        Deed::Unclear(_) => Some(None),
+        Deed::Run(run) => Some(Some(run.typed)),
+        Deed::Touch(..) | Deed::Call { .. } | Deed::Fetch { .. } => None,
+    };
+    survey.deeds.into_iter().filter_map(words).collect()
 }

@@ -1,7 +1,5 @@
 //! The deeds of a shell command. Every branch is walked, in every state that the shell could be in.
 
-#[cfg(test)]
-mod differential;
 mod expand;
 mod habit;
 mod program;

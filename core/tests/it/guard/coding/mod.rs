@@ -1,5 +1,6 @@
 //! The rules for coding agents, on a small imaginary machine.
 
+mod bash;
 mod corpora;
 mod rules;
 mod shell;

@@ -1,11 +1,6 @@
 //! Our words against those of the real bash, which runs nothing here but its own `printf`.
 
-use std::path::Path;
-
-use crate::guard::Places;
-use crate::guard::coding::deed::{Deed, Survey};
-use crate::guard::coding::place::Ground;
-use crate::guard::coding::rule::BareDisk;
+use larkrein_core::guard::commands_in;
 
 const START: &str = "A='x  y'; B=; C=' *\\ '; printf '%s\\0' . ";
 /// With no operator among them, they can only make arguments.
@@ -14,20 +9,9 @@ const FRAGMENTS: &str = "a|b|é|1| | |\t|'|'|\"|\"|\\|\\\n|''|\"\"|$|$A|$B|$C|${
 
 /// The arguments that we take `printf` to get, if we claim to know them.
 fn ours(script: &str) -> Option<Vec<String>> {
-    let places = Places { home: "/h ome".into(), ..Places::default() };
-    let ground = Ground::new(&places, Path::new("/w"), &BareDisk);
-    let mut survey = Survey::new(&ground);
     // An unknown word is harmless to `printf`, but makes `cat` unclear.
-    survey.shell(&script.replacen("printf", "cat", 1), Path::new("/w"));
-    let mut words = None;
-    for deed in survey.deeds {
-        match deed {
-            Deed::Unclear(_) => return None,
-            Deed::Run(run) if run.typed[0] == "cat" => words = Some(run.typed[2..].to_vec()),
-            _ => {}
-        }
-    }
-    words
+    let commands = commands_in(&script.replacen("printf", "cat", 1), "/h ome".into())?;
+    commands.into_iter().rfind(|words| words[0] == "cat").map(|words| words[2..].to_vec())
 }
 
 #[test]
