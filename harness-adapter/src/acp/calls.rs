@@ -168,7 +168,8 @@ impl Acp {
                 .as_ref()?
                 .abilities
                 .filter(|abilities| abilities.close && (abilities.resume || abilities.load))?;
-            let session = state.sessions.get_mut(id).filter(|it| it.is_unused() && !it.blank)?;
+            state.sessions.get(id).filter(|it| state.is_unused(id, it) && !it.blank)?;
+            let session = state.sessions.get_mut(id)?;
             session.options.take().map(|_| session.conversation.clone())
         });
         if let Some(conversation) = conversation {

@@ -10,7 +10,6 @@ use std::time::SystemTime;
 use larkrein_core::ports::{Ending, Follow, ModelChoice, Prompt, SessionEvent, SessionRef};
 use larkrein_core::{Body, Cursor, SessionId, Timestamp, TurnId};
 use serde_json::Value;
-use tokio::time::Instant;
 
 use super::options::Options;
 use super::rpc::clip;
@@ -41,8 +40,6 @@ pub(super) struct Session {
     pub(super) context_lost: bool,
     pub(super) follow: Option<Follow>,
     pub(super) turn: Option<Turn>,
-    /// When a turn was cancelled that the agent has yet to end.
-    pub(super) stopping_since: Option<Instant>,
     finished: Option<(TurnId, Vec<SessionEvent>)>,
 }
 
@@ -62,13 +59,8 @@ impl Session {
             context_lost: false,
             follow: None,
             turn: None,
-            stopping_since: None,
             finished: None,
         }
-    }
-
-    pub(super) fn is_unused(&self) -> bool {
-        self.follow.is_none() && self.turn.is_none() && self.stopping_since.is_none()
     }
 
     /// Begins a follow and gives its replay.

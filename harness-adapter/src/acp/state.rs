@@ -28,6 +28,8 @@ pub(super) struct State {
     pub(super) sessions: BTreeMap<SessionId, Session>,
     /// Those that may have a conversation under another id than their own, which is rare.
     pub(super) replaced: BTreeSet<SessionId>,
+    /// When each turn was cancelled that the agent has yet to end. It is looked at after every line.
+    stopping: BTreeMap<SessionId, Instant>,
     /// The folders whose sessions are always asked for.
     pub(super) workspaces: Vec<PathBuf>,
     /// Events not yet reported.
@@ -36,7 +38,7 @@ pub(super) struct State {
 
 impl State {
     pub(super) fn new(run: u64) -> Self {
-        let (sessions, replaced, workspaces, outbox) = Default::default();
+        let (sessions, replaced, stopping, workspaces, outbox) = Default::default();
         Self {
             run,
             turns_started: 0,
@@ -44,6 +46,7 @@ impl State {
             connection: None,
             sessions,
             replaced,
+            stopping,
             workspaces,
             outbox,
         }
@@ -63,7 +66,7 @@ impl State {
     /// The session's entry, made if it is new to us.
     pub(super) fn admit(&mut self, session: &SessionRef) -> Result<&mut Session, HarnessError> {
         if self.sessions.len() >= MAX_SESSIONS && !self.sessions.contains_key(&session.id) {
-            let unused = self.sessions.iter().filter(|(_, session)| session.is_unused());
+            let unused = self.sessions.iter().filter(|(id, session)| self.is_unused(id, session));
             let oldest = unused.min_by_key(|(_, session)| session.updated_at);
             let oldest = oldest.ok_or_else(|| refused("TOO_MANY_SESSIONS"))?.0.clone();
             self.sessions.remove(&oldest);
@@ -95,14 +98,17 @@ impl State {
     }
 
     pub(super) fn is_stopping(&self, id: &SessionId) -> bool {
-        self.sessions.get(id).is_some_and(|session| session.stopping_since.is_some())
+        self.stopping.contains_key(id)
+    }
+
+    pub(super) fn is_unused(&self, id: &SessionId, session: &Session) -> bool {
+        session.follow.is_none() && session.turn.is_none() && !self.is_stopping(id)
     }
 
     /// When the first unanswered cancel was sent, if ending the process would disturb nobody else.
     pub(super) fn only_stopping_since(&self) -> Option<Instant> {
-        let stopping = self.sessions.values().filter_map(|session| session.stopping_since);
         let pending = self.connection.as_ref()?.pending_count();
-        stopping.clone().min().filter(|_| stopping.count() == pending)
+        self.stopping.values().min().copied().filter(|_| self.stopping.len() == pending)
     }
 
     pub(super) fn start_turn(
@@ -115,7 +121,7 @@ impl State {
         let (Some(session), Some(connection)) = (session, &mut self.connection) else {
             return Err(UNREACHABLE);
         };
-        if session.turn.is_some() || session.stopping_since.is_some() {
+        if session.turn.is_some() || self.stopping.contains_key(id) {
             return Err(refused("BUSY"));
         }
         let mut params = json!({"sessionId": session.conversation});
@@ -134,19 +140,15 @@ impl State {
         if let Ok(result) = &reply {
             self.in_turn(id, |turn, out| turn.count_usage(&result["usage"], out));
         }
-        self.in_session(id, |session, out| {
-            session.stopping_since = None;
-            session.end_turn(ending::of(&reply), out);
-        });
+        self.stopping.remove(id);
+        self.in_session(id, |session, out| session.end_turn(ending::of(&reply), out));
     }
 
     pub(super) fn cancel(&mut self, id: &SessionId) {
         if self.is_running(id) {
             self.tell_to_cancel(id);
-            self.in_session(id, |session, out| {
-                session.stopping_since = Some(Instant::now());
-                session.end_turn(Ending::Stopped, out);
-            });
+            self.stopping.insert(id.clone(), Instant::now());
+            self.in_session(id, |session, out| session.end_turn(Ending::Stopped, out));
         }
     }
 
@@ -164,9 +166,9 @@ impl State {
             self.in_session(&id, |session, out| {
                 session.end_turn(Ending::Interrupted, out);
                 session.options = None;
-                session.stopping_since = None;
             });
         }
+        self.stopping.clear();
         self.connection = None;
         self.outbox.extend(was_ready.then_some(AgentEvent::Link(AgentLink::Standby)));
     }
