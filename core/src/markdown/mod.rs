@@ -86,6 +86,10 @@ pub fn split(
 
 /// The picture targets in `source` that are not web addresses, in order and without repeats.
 pub fn local_pictures(source: &str) -> Vec<String> {
+    // The parser's tree takes many times the size of its text.
+    if !source.contains("![") {
+        return Vec::new();
+    }
     let mut seen = BTreeSet::new();
     Source::new(source)
         .events()
