@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::trail::opening;
 use super::{Call, Hits, Keyring, Site, Status, TraceId, Trial};
 use crate::{InstallKey, Timestamp};
 
+const PREV_FIELD: &str = ",\"prev\":\"";
 const MAC_FIELD: &str = ",\"mac\":\"";
 const MAC_DIGITS: usize = 32;
 
@@ -155,11 +157,26 @@ pub struct Head {
 #[derive(Clone, Debug)]
 pub struct Chain(InstallKey);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 struct Linked {
     #[serde(flatten)]
     entry: Entry,
     prev: String,
+}
+
+/// What places a genuine line in the trail.
+struct Link<'a> {
+    seq: u64,
+    at: Timestamp,
+    prev: &'a str,
+    mac: &'a str,
+}
+
+/// The text before the string that ends `json`, and that string, if `field` introduces it.
+fn last_string<'a>(json: &'a str, field: &str) -> Option<(&'a str, &'a str)> {
+    let open = json.strip_suffix('"')?;
+    let (before, string) = open.split_at(open.rfind('"')? + 1);
+    Some((before.strip_suffix(field)?, string))
 }
 
 impl Chain {
@@ -186,9 +203,9 @@ impl Chain {
 
     /// Moves the start of the trail to `line`, if that is genuine and from before `horizon`.
     pub fn start_at(&self, head: &mut Head, line: &str, horizon: Timestamp) -> bool {
-        let old = self.open(line).filter(|(linked, _)| linked.entry.at < horizon);
-        old.map(|(linked, _)| {
-            let dropped = head.dropped.max(linked.entry.seq - 1);
+        let old = self.open(line).filter(|link| link.at < horizon);
+        old.map(|link| {
+            let dropped = head.dropped.max(link.seq - 1);
             *head = self.sealed(Head { dropped, ..head.clone() });
         })
         .is_some()
@@ -204,10 +221,12 @@ impl Chain {
         Head { seal: self.0.hex("audit head", &ends, MAC_DIGITS), ..head }
     }
 
-    fn open<'a>(&self, line: &'a str) -> Option<(Linked, &'a str)> {
-        let (signed, mac) = line.strip_suffix("\"}")?.rsplit_once(MAC_FIELD)?;
+    /// A genuine line is exactly as [`Self::append`] wrote it, so only its ends need reading.
+    fn open<'a>(&self, line: &'a str) -> Option<Link<'a>> {
+        let (signed, mac) = last_string(line.strip_suffix('}')?, MAC_FIELD)?;
+        let ((seq, at), (_, prev)) = (opening(signed)?, last_string(signed, PREV_FIELD)?);
         let is_genuine = self.0.hex("audit line", signed, MAC_DIGITS) == mac;
-        Some((is_genuine.then(|| serde_json::from_str(line).ok())??, mac))
+        is_genuine.then_some(Link { seq, at, prev, mac })
     }
 }
 
@@ -238,7 +257,7 @@ impl Verifier {
     /// Says what is wrong with the trail at this point.
     pub fn line(&mut self, line: &str) -> Result<(), String> {
         let expected = self.reached() + 1;
-        let Some((Linked { entry: Entry { seq, .. }, prev }, mac)) = self.chain.open(line) else {
+        let Some(Link { seq, prev, mac, .. }) = self.chain.open(line) else {
             return Err(format!("record {expected} has been edited or forged"));
         };
         // A crash can leave a file that retention had already given up.
@@ -248,7 +267,7 @@ impl Verifier {
         if seq != expected {
             return Err(format!("record {expected} is missing or out of place; {seq} is there"));
         }
-        let is_linked = self.last.as_ref().is_none_or(|(_, last)| *last == prev);
+        let is_linked = self.last.as_ref().is_none_or(|(_, last)| last == prev);
         if !is_linked || self.landmarks.iter().any(|(at, known)| *at == seq && known != mac) {
             return Err(format!("record {seq} belongs to another history"));
         }

@@ -91,6 +91,13 @@ impl Index {
     }
 }
 
+/// The number and time with which a [`Chain`](super::Chain) begins each line.
+pub(super) fn opening(line: &str) -> Option<(u64, Timestamp)> {
+    let (seq, rest) = line.strip_prefix("{\"seq\":")?.split_once(',')?;
+    let (at, _) = rest.strip_prefix("\"at\":")?.split_once(',')?;
+    Some((seq.parse().ok()?, Timestamp::from_millis(at.parse().ok()?)))
+}
+
 /// Goes through everything that a query asks for, holding one page at a time.
 pub struct Pages<'a> {
     trail: &'a dyn Trail,
@@ -116,22 +123,29 @@ impl TrailQuery {
         Self { ids: [trace.to_string()].into(), ..Self::default() }
     }
 
-    /// Whether it asks for `line`. A damaged line is asked for only if every line is.
+    /// Whether it asks for `line`. One that is too damaged to tell is asked for only if every line is.
     pub fn admits(&self, line: &str) -> bool {
-        if self.ids.is_empty() {
-            if (self.from, self.since, self.before) == (None, None, None) {
-                return true;
-            }
-        } else if !self.ids.iter().any(|id| line.contains(id)) {
-            return false;
+        self.spans(line) && self.names(line)
+    }
+
+    fn spans(&self, line: &str) -> bool {
+        if (self.from, self.since, self.before) == (None, None, None) {
+            return true;
         }
-        Index::of(line).is_some_and(|Index { seq, at, trace, call, approval }| {
-            let mut ids = [trace, call, approval].into_iter().flatten();
+        let place = opening(line).or_else(|| Index::of(line).map(|it| (it.seq, it.at)));
+        place.is_some_and(|(seq, at)| {
             self.from.is_none_or(|from| if self.newest_first { seq <= from } else { seq >= from })
                 && self.since.is_none_or(|since| at >= since)
                 && self.before.is_none_or(|before| at < before)
-                && (self.ids.is_empty() || ids.any(|id| self.ids.contains(&id)))
         })
+    }
+
+    fn names(&self, line: &str) -> bool {
+        let is_named = |Index { trace, call, approval, .. }| {
+            [trace, call, approval].into_iter().flatten().any(|id| self.ids.contains(&id))
+        };
+        self.ids.is_empty()
+            || self.ids.iter().any(|id| line.contains(id)) && Index::of(line).is_some_and(is_named)
     }
 
     /// Every page of it.

@@ -1,6 +1,7 @@
 //! Pages of the audit files. A bookmark is a file's number and a place in it, not an entry's number,
 //! so a full scan meets every line even where lines were moved or forged.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
@@ -8,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use larkrein_core::guard::{Index, LedgerError, Page, Trail, TrailQuery};
+use memchr::memmem::Finder;
+use memchr::{memchr, memrchr};
 
 use super::trail::{files, first_line, folder_in};
 use super::{DISORDER, PAGE_BYTES, failed};
@@ -63,15 +66,29 @@ fn block(file: &File, place: u64, length: u64, backwards: bool) -> io::Result<(u
         };
         let mut bytes = vec![0; (end - start) as usize];
         file.read_exact_at(&mut bytes, start)?;
-        let is_break = |byte: &u8| *byte == b'\n';
-        bytes.truncate(bytes.iter().rposition(is_break).map_or(0, |last| last + 1));
-        let cut = bytes.iter().position(is_break).filter(|_| backwards && start > 0);
+        bytes.truncate(memrchr(b'\n', &bytes).map_or(0, |last| last + 1));
+        let cut = memchr(b'\n', &bytes).filter(|_| backwards && start > 0);
         let cut = bytes.drain(..cut.map_or(0, |first| first + 1)).len();
         if !bytes.is_empty() || if backwards { start == 0 } else { end == length } {
             return Ok((start + cut as u64, bytes));
         }
         size *= 4;
     }
+}
+
+/// Takes the first of some whole `lines`, or the last.
+fn take_line<'a>(lines: &mut &'a [u8], backwards: bool) -> Option<&'a [u8]> {
+    if backwards {
+        let start = memrchr(b'\n', lines.split_last()?.1).map_or(0, |before| before + 1);
+        lines.split_off(start..)
+    } else {
+        lines.split_off(..=memchr(b'\n', lines)?)
+    }
+}
+
+fn text(line: &[u8]) -> Cow<'_, str> {
+    // The strict check is many times faster than the lossy one.
+    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed)
 }
 
 fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
@@ -81,6 +98,7 @@ fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
         order.reverse();
     }
     let (mut lines, mut kept, mut examined) = (Vec::new(), 0, 0);
+    let ids: Vec<_> = query.ids.iter().map(Finder::new).collect();
     for index in order {
         let (number, path) = &files[index];
         let is_read = |(at, _): (u64, u64)| if backwards { *number > at } else { *number < at };
@@ -101,8 +119,9 @@ fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
             && !bytes.is_empty()
         {
             place = if backwards { start + bytes.len() as u64 } else { start };
-            let mut unread = bytes.split_inclusive(|byte| *byte == b'\n');
-            while let Some(line) = if backwards { unread.next_back() } else { unread.next() } {
+            let may_hold_any = ids.is_empty() || ids.iter().any(|id| id.find(&bytes).is_some());
+            let mut unread = &bytes[..];
+            while let Some(line) = take_line(&mut unread, backwards) {
                 if lines.len() >= query.limit.max(1)
                     || kept >= PAGE_BYTES
                     || examined >= EXAMINED_BYTES
@@ -113,7 +132,10 @@ fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
                 let size = line.len() as u64;
                 place = if backwards { place - size } else { place + size };
                 examined += line.len();
-                let line = String::from_utf8_lossy(line);
+                if !may_hold_any {
+                    continue;
+                }
+                let line = text(line);
                 let line = line.trim_end_matches(['\n', '\r']);
                 if query.admits(line) {
                     kept += line.len();

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use larkrein_contract::ledger::{DAY_MS, chain, check, check_trail, noted, verified};
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Entry, Ledger};
-use larkrein_store::SledLedger;
+use larkrein_core::guard::{Entry, Ledger, TrailQuery};
+use larkrein_store::{SledLedger, SledTrail};
 use tempfile::TempDir;
 
 async fn open(folder: &Path) -> SledLedger {
@@ -19,6 +19,37 @@ async fn open(folder: &Path) -> SledLedger {
 async fn sled_reads_its_trail_by_pages() {
     let folder = TempDir::new().unwrap();
     check_trail(Arc::new(open(folder.path()).await)).await;
+}
+
+#[tokio::test]
+async fn records_are_found_among_many_blocks_and_damaged_lines() {
+    let (folder, chain) = (TempDir::new().unwrap(), chain(1));
+    let (mut head, mut file) = (chain.start(), Vec::new());
+    for seq in 1..=3000 {
+        let (at, call) = (Timestamp::from_millis(seq), format!("call {}", seq % 1400));
+        let line = chain.append(&mut head, Entry { at, call, ..Entry::default() });
+        let line = match seq {
+            1401 => line.replace("\":", "\": ").into_bytes(),
+            1402 => [&line.as_bytes()[..30], b"\xff\n"].concat(),
+            _ => line.into_bytes(),
+        };
+        file.extend(line.into_iter().chain(*b"\n"));
+    }
+    fs::create_dir(folder.path().join("trail")).unwrap();
+    fs::write(folder.path().join("trail/000000000001.jsonl"), file).unwrap();
+    let [since, before] = [1400, 1404].map(|at| Some(Timestamp::from_millis(at)));
+    let all = TrailQuery { limit: 2, ..TrailQuery::default() };
+    for (query, mut expected) in [
+        (TrailQuery { ids: ["call 1".into()].into(), ..all.clone() }, [1, 1401, 2801]),
+        (TrailQuery { since, before, ..all }, [1400, 1401, 1403]),
+    ] {
+        for newest_first in [false, true] {
+            let query = TrailQuery { newest_first, ..query.clone() };
+            let found = query.entries(&SledTrail::new(folder.path()), 10).await.unwrap();
+            assert_eq!(Vec::from_iter(found.iter().map(|entry| entry.seq)), expected);
+            expected.reverse();
+        }
+    }
 }
 
 #[tokio::test]
