@@ -8,7 +8,7 @@ use std::{env, fs};
 use crate::shell::{Result, command, output, repository, run};
 
 /// The main target, the older event shapes, and the oldest version that is supported.
-const DSH_VERSIONS: [&str; 3] = ["0.2.1rc2", "0.1.5rc1", "0.1.2a3"];
+pub(crate) const DSH_VERSIONS: [&str; 3] = ["0.2.1rc2", "0.1.5rc1", "0.1.2a3"];
 /// Each has the same name as its Debian package, or is written `program:package`.
 const SYSTEM_PROGRAMS: &[&str] = if cfg!(target_os = "linux") {
     &[
@@ -33,7 +33,7 @@ pub(crate) fn install() -> Result {
     // The MCP conformance suite needs a newer Node than Debian has.
     conda("nodejs-24", "nodejs=24.16")?;
     conda("prometheus", "prometheus=2.34.0")?;
-    conda("postgresql", "postgresql=17.6")?;
+    postgresql()?;
     python("jinja", "jinja2==3.1.6")?;
     system_programs()
 }
@@ -58,7 +58,11 @@ pub(crate) fn conda(name: &str, pin: &str) -> Result<PathBuf> {
     })
 }
 
-fn dsh(version: &str) -> Result<PathBuf> {
+pub(crate) fn postgresql() -> Result<PathBuf> {
+    conda("postgresql", "postgresql=17.6")
+}
+
+pub(crate) fn dsh(version: &str) -> Result<PathBuf> {
     python(&format!("dsh-{version}"), &format!("deepseek-harness-runtime-bin=={version}"))
 }
 
@@ -89,9 +93,14 @@ pub(crate) fn once(
 }
 
 pub(crate) fn system_programs() -> Result {
+    programs(SYSTEM_PROGRAMS)
+}
+
+/// `wanted` is written as [`SYSTEM_PROGRAMS`] is.
+pub(crate) fn programs(wanted: &[&str]) -> Result {
     let path = env::var_os("PATH").unwrap_or_default();
     let is_missing = |name: &str| !env::split_paths(&path).any(|at| at.join(name).is_file());
-    let programs = SYSTEM_PROGRAMS.iter().map(|it| it.split_once(':').unwrap_or((it, it)));
+    let programs = wanted.iter().map(|it| it.split_once(':').unwrap_or((it, it)));
     let missing: Vec<&str> = programs.filter(|it| is_missing(it.0)).map(|it| it.1).collect();
     if missing.is_empty() {
         return Ok(());
@@ -99,7 +108,7 @@ pub(crate) fn system_programs() -> Result {
     let missing = missing.join(" ");
     if output(&mut command("id", "-u"))?.trim() != "0" {
         return Err(format!(
-            "the tests need these on PATH: {missing}\nOn Debian: sudo apt-get install {missing}"
+            "these must be on PATH: {missing}\nOn Debian: sudo apt-get install {missing}"
         )
         .into());
     }

@@ -6,6 +6,7 @@ use tokio::time::sleep;
 
 use crate::chat::{CHATS, Chat, SETTLE};
 use crate::figures::{ROUNDS, compare, table};
+use crate::goals::Goals;
 
 /// Past the time for which idle threads and connections are kept.
 const WIND_DOWN: Duration = Duration::from_secs(35);
@@ -38,7 +39,7 @@ async fn round(is_floor: bool) -> ([f64; MEASURES.len()], Chat) {
     ([to_connect, idle, delay, cpu, calls, loaded, heap, alone, cost.written_kib], chat)
 }
 
-pub(crate) async fn beside_the_floor() {
+pub(crate) async fn beside_the_floor(goals: &mut Goals) {
     let (mut rounds, mut last) = ([Vec::new(), Vec::new()], [None, None]);
     for turn in 0..2 * ROUNDS {
         let (figures, chat) = round(turn % 2 == 0).await;
@@ -46,7 +47,12 @@ pub(crate) async fn beside_the_floor() {
         last[turn % 2] = Some(chat);
     }
     table("The bridge | The floor | larkrein | Ratio");
-    compare(MEASURES, rounds);
+    let [_, idle, delay, cpu, calls, loaded, ..] = compare(MEASURES, rounds);
+    goals.at_most("Bridge: CPU a task, against the floor", 1.5, cpu.ratio, "×");
+    goals.at_most("Bridge: push to answer, against the floor", 1.5, delay.ratio, "×");
+    goals.at_most("Bridge: API calls a task", 3.0, calls.ours, "");
+    goals.at_most("Bridge: memory, idle", 9.0, idle.ours, " MiB");
+    goals.at_most("Bridge: memory after 1,000 tasks", 12.0, loaded.ours, " MiB");
 
     let last = last.map(Option::unwrap);
     let counters = || last.each_ref().map(|it| [it.process().wakeups(), it.feishu.spent() as f64]);
@@ -55,5 +61,8 @@ pub(crate) async fn beside_the_floor() {
     sleep(IDLE).await;
     let after = counters();
     let gained = [0, 1].map(|who| vec![[0, 1].map(|at| after[who][at] - before[who][at])]);
-    compare(["Wake-ups in 30 idle seconds", "API calls in that time"], gained);
+    let [wakeups, calls] =
+        compare(["Wake-ups in 30 idle seconds", "API calls in that time"], gained);
+    goals.at_most("Idle: wake-ups in 30 seconds with no ping", 0.0, wakeups.ours, "");
+    goals.at_most("Idle: API calls", 0.0, calls.ours, "");
 }

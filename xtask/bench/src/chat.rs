@@ -41,8 +41,17 @@ impl Drop for Chat {
 
 impl Chat {
     pub(crate) fn new(is_floor: bool) -> Self {
+        let agent = |home: &Home| {
+            let command = format!("[{:?}, 'scripted-agent', {:?}]", binary(), home.path("agent"));
+            format!("[agents.scripted]\nkind = 'acp'\ncommand = {command}")
+        };
+        Self::with_agent(agent, is_floor)
+    }
+
+    /// `agent` gives its section of the configuration.
+    pub(crate) fn with_agent(agent: impl FnOnce(&Home) -> String, is_floor: bool) -> Self {
         let feishu = Feishu::with(Options { rate_limits: false, ..Options::default() }).unwrap();
-        let (home, url, binary) = (Home::new(), feishu.base_url(), binary());
+        let (home, url) = (Home::new(), feishu.base_url());
         let users: Vec<_> = (0..CHATS).map(user).chain([USER.to_owned()]).collect();
         home.write("code/app/README.md", "An application.\n");
         // Near the default allowance, progress cards would stop and flatter the figures.
@@ -50,9 +59,8 @@ impl Chat {
             "state_dir = 'state'\nlanguage = 'en'\nfeishu.base_url = {url:?}\n\
              delivery.monthly_calls = 100_000_000\n\
              [access]\nallowed_open_ids = {users:?}\nallowed_workspaces = ['code']\n\
-             default_workspace = 'code/app'\n\
-             [agents.scripted]\nkind = 'acp'\ncommand = [{binary:?}, 'scripted-agent', {:?}]\n",
-            home.path("agent"),
+             default_workspace = 'code/app'\n{}\n",
+            agent(&home),
         );
         home.write("larkrein.toml", config);
         Self { process: None, feishu, home, is_floor }

@@ -25,8 +25,12 @@ impl Series {
         self.percentile(50)
     }
 
+    pub(crate) fn ratio(&self, baseline: &Self) -> f64 {
+        self.median() / baseline.median()
+    }
+
     pub(crate) fn over(&self, baseline: &Self) -> String {
-        format!("{}×", short(self.median() / baseline.median()))
+        format!("{}×", short(self.ratio(baseline)))
     }
 }
 
@@ -73,13 +77,23 @@ pub(crate) fn table(columns: &str) {
     println!("\n| {columns} |\n|{}", "---|".repeat(columns.split('|').count()));
 }
 
-/// Prints a row for each measure, with a baseline, ours, and their ratio.
-pub(crate) fn compare<const N: usize>(measures: [&str; N], [baseline, ours]: [Vec<[f64; N]>; 2]) {
-    for (at, measure) in measures.into_iter().enumerate() {
-        let [baseline, ours] = [&baseline, &ours].map(|rounds| column(rounds, at));
+/// Prints a row for each measure, with a baseline, ours, and their ratio, and gives the rows.
+pub(crate) fn compare<const N: usize>(
+    measures: [&str; N],
+    rounds: [Vec<[f64; N]>; 2],
+) -> [Compared; N] {
+    std::array::from_fn(|at| {
+        let [baseline, ours] = rounds.each_ref().map(|rounds| column(rounds, at));
         let ratio = if baseline.median() > 0.0 { ours.over(&baseline) } else { String::new() };
-        println!("| {measure} | {baseline} | {ours} | {ratio} |");
-    }
+        println!("| {} | {baseline} | {ours} | {ratio} |", measures[at]);
+        Compared { ours: ours.median(), ratio: ours.ratio(&baseline) }
+    })
+}
+
+/// Our median, and its ratio to the baseline's.
+pub(crate) struct Compared {
+    pub(crate) ours: f64,
+    pub(crate) ratio: f64,
 }
 
 pub(crate) fn column<const N: usize>(rounds: &[[f64; N]], at: usize) -> Series {

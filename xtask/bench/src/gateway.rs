@@ -8,14 +8,14 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::figures::{Series, time};
-use crate::home::{Home, baseline, output};
+use crate::home::{Home, PATIENCE, baseline, output};
 use crate::process::{Process, free_port};
 
 #[expect(deprecated, reason = "the product uses ring too")]
 pub(crate) fn client() -> Client {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-    client.pool_idle_timeout(Duration::from_secs(2)).build().unwrap()
+    client.timeout(PATIENCE).pool_idle_timeout(Duration::from_secs(2)).build().unwrap()
 }
 
 /// Something that listens on loopback.
@@ -191,6 +191,9 @@ impl Caller {
     }
 }
 
+/// So that the writes of all rounds fit in a ledger, however fast the machine is.
+const ENOUGH_CALLS: usize = 4000;
+
 /// What calls through some servers cost.
 pub(crate) struct Load {
     pub(crate) times: Series,
@@ -198,7 +201,7 @@ pub(crate) struct Load {
     pub(crate) cpu_ms: f64,
 }
 
-/// Has `at_once` callers call for `length`, spread over `callers`.
+/// Has `at_once` callers call for `length`, or until they have made enough calls, spread over `callers`.
 pub(crate) async fn load(
     callers: &[Caller],
     servers: &[&Server],
@@ -210,7 +213,7 @@ pub(crate) async fn load(
     let (before, started) = (cpu(), Instant::now());
     let one = async |_| {
         let mut times = Vec::new();
-        while started.elapsed() < length {
+        while started.elapsed() < length && times.len() < ENOUGH_CALLS / at_once {
             let number = NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             times.push(callers[number % callers.len()].call(number).await);
         }

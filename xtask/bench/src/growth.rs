@@ -7,13 +7,15 @@ use larkrein_sim::feishu::{Say, Tap};
 use tokio::time::sleep;
 
 use crate::chat::{CHATS, Chat, SETTLE, user};
-use crate::figures::{ROUNDS, compare, short, table};
+use crate::figures::{ROUNDS, Series, column, compare, short, table};
+use crate::goals::Goals;
 
-/// The default caps of `[retention]`. The deliveries fill up on the way.
+/// The default caps of `[retention]`. The tasks and deliveries fill up on the way.
 const MESSAGES: usize = 50_000;
 const SESSIONS: usize = 10_000;
 const APPROVALS: usize = 1_000;
 const SOAK: Duration = Duration::from_mins(30);
+const STRETCHES: u32 = 10;
 
 async fn fill(chat: &Chat) {
     let sessions = SESSIONS / CHATS;
@@ -30,16 +32,18 @@ async fn fill(chat: &Chat) {
                 chat.feishu.tap(&*card.await, Tap::button("Allow").by(&user(index))).await;
                 chat.feishu.wait_after(&id, |it| it.chat == place && it.text() == "ran").await;
             }
-            for _ in 1..MESSAGES / SESSIONS {
-                chat.round_trip(say("go"), |reply| reply.text() == "echo: go").await;
+            // A command takes a message's row as a task does, and sooner.
+            for _ in 2..MESSAGES / SESSIONS {
+                chat.round_trip(say("/queue"), |_| true).await;
             }
+            chat.round_trip(say("go"), |reply| reply.text() == "echo: go").await;
         }
     };
     join_all((0..CHATS).map(one_chat)).await;
     sleep(SETTLE).await;
 }
 
-pub(crate) async fn with_full_tables() {
+pub(crate) async fn with_full_tables(goals: &mut Goals) {
     let mut full = Chat::larkrein().await;
     fill(&full).await;
     let filled = full.process().rss_mib();
@@ -61,21 +65,34 @@ pub(crate) async fn with_full_tables() {
         "Push to answer, 20 chats at once, ms",
         "Memory after a start and 1,000 tasks, MiB",
     ];
-    compare(measures, rounds);
+    let [to_connect, cpu, written, _, memory] = compare(measures, rounds);
     println!("| Memory after filling them, MiB | | {} | |", short(filled));
+    goals.at_most("Full tables: CPU a task, against empty ones", 1.2, cpu.ratio, "×");
+    goals.at_most("Full tables: written a task, against empty ones", 1.2, written.ratio, "×");
+    goals.at_most("Full tables: start to connected", 1000.0, to_connect.ours, " ms");
+    goals.at_most("Full tables: memory", 40.0, memory.ours.max(filled), " MiB");
 }
 
-/// Twenty tasks a second, from full tables, so that any growth is a leak.
-pub(crate) async fn soak() {
+/// Twenty tasks a second, from full tables, so that any growth is a leak. Memory wavers, so it has
+/// grown if it ends above the most that it took in the first half.
+pub(crate) async fn soak(goals: &mut Goals) {
     let chat = Chat::larkrein().await;
     fill(&chat).await;
-    table("Minutes of soak | Memory, MiB");
+    table("Minutes of soak | Tasks | Memory, MiB | Of that, not pages of files, MiB");
     let (started, mut pace) = (Instant::now(), tokio::time::interval(Duration::from_secs(1)));
-    for sixth in 0..=6 {
-        while started.elapsed() < SOAK * sixth / 6 {
+    let (mut tasks, mut stretches) = (0, Vec::new());
+    for stretch in 1..=STRETCHES {
+        let mut samples = Vec::new();
+        while samples.is_empty() || started.elapsed() < SOAK * stretch / STRETCHES {
             pace.tick().await;
-            chat.converse(CHATS, 1).await;
+            tasks += chat.converse(CHATS, 1).await.0.len();
+            samples.push([chat.process().rss_mib(), chat.process().heap_mib()]);
         }
-        println!("| {} | {} |", started.elapsed().as_secs() / 60, short(chat.process().rss_mib()));
+        let (minutes, memory) = (started.elapsed().as_secs() / 60, column(&samples, 0));
+        println!("| {minutes} | {tasks} | {memory} | {} |", column(&samples, 1));
+        stretches.push(memory);
     }
+    let first_half = stretches[..stretches.len() / 2].iter().flat_map(|it| it.0.clone());
+    let growth = stretches.last().unwrap().median() - Series::from_iter(first_half).percentile(100);
+    goals.at_most("Soak: memory at the end, over the first half's most", 0.0, growth, " MiB");
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::figures::{ROUNDS, Series, column, compare, short, table};
 use crate::gateway::{Caller, Server, client, load, manifest};
+use crate::goals::Goals;
 use crate::home::baseline;
 
 const TURN: Duration = Duration::from_secs(2);
@@ -54,7 +55,7 @@ async fn contextforge(upstream: &Server) -> Server {
     server
 }
 
-pub(crate) async fn beside_its_peers() {
+pub(crate) async fn beside_its_peers(goals: &mut Goals) {
     let upstream = Server::upstream().await;
     let guard = Server::guard(&manifest(&upstream.url, 12, 4), None).await;
     let key = guard.key("agent0", None).await;
@@ -89,10 +90,16 @@ pub(crate) async fn beside_its_peers() {
             format!("{slower} | {cpu} | {} | {}", cpu.over(&figures(5, 1)), short(memory))
         });
         println!("| {name} | {delay} | {cost} |");
+        if let Some(door) = name.strip_prefix("larkrein, ") {
+            let (slower, dearer) = (delay.ratio(&figures(*direct, 0)), cpu.ratio(&figures(5, 1)));
+            goals.at_most(&format!("Guard, {door}: a call, against direct"), 2.5, slower, "×");
+            goals.at_most(&format!("Guard, {door}: CPU, against mcp-proxy"), 0.5, dearer, "×");
+        }
     }
+    goals.at_most("Guard: memory", 30.0, guard.process.rss_mib(), " MiB");
 }
 
-pub(crate) async fn with_a_large_manifest() {
+pub(crate) async fn with_a_large_manifest(goals: &mut Goals) {
     let upstream = Server::upstream().await;
     let mut contenders = Vec::new();
     for (tools, agents) in [(12, 4), (5000, 500)] {
@@ -107,11 +114,17 @@ pub(crate) async fn with_a_large_manifest() {
         }
     }
     table("The manifest | 12 tools, 4 agents | 5,000 tools, 500 agents | Ratio");
-    compare(["A read-only call, ms", "Its CPU, ms", "Memory, MiB"], rounds);
+    let [delay, cpu, _] = compare(["A read-only call, ms", "Its CPU, ms", "Memory, MiB"], rounds);
+    goals.at_most("5,000 tools: a call, against 12 tools", 1.2, delay.ratio, "×");
+    goals.at_most("5,000 tools: its CPU, against 12 tools", 1.2, cpu.ratio, "×");
 }
 
 pub(crate) async fn audited_writes() {
-    let (upstream, postgres) = (Server::upstream().await, Postgres::new().await);
+    let (upstream, mut postgres) = (Server::upstream().await, Postgres::new().await);
+    // The tests' server does not sync, and a user's does.
+    postgres.crash();
+    postgres.start(&["fsync=on"]).await;
+    assert_eq!(postgres.query("postgres", "SHOW fsync").await, "on");
     let (manifest, database) = (manifest(&upstream.url, 12, 4), postgres.url("postgres"));
     let mut guards = vec![Server::guard(&manifest, None).await];
     for _ in 0..3 {

@@ -1,11 +1,16 @@
-//! A folder for one contender, beside the binary so that it is on a real disk.
+//! A folder for one contender, and the commands that run in it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use larkrein_sim::peers;
 use tempfile::TempDir;
+use tokio::time::timeout;
+
+/// Only what hangs takes this long.
+pub(crate) const PATIENCE: Duration = Duration::from_mins(5);
 
 pub(crate) struct Home(TempDir);
 
@@ -27,7 +32,7 @@ impl Drop for Home {
 
 impl Home {
     pub(crate) fn new() -> Self {
-        Self(TempDir::new_in(binary().parent().unwrap()).unwrap())
+        Self(TempDir::new().unwrap())
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -60,7 +65,8 @@ impl Home {
 /// What a command printed. It must succeed.
 pub(crate) async fn output(command: Command) -> String {
     let mut command = tokio::process::Command::from(command);
-    let output = command.stdout(Stdio::piped()).output().await.unwrap();
+    let ended = timeout(PATIENCE, command.stdout(Stdio::piped()).kill_on_drop(true).output()).await;
+    let output = ended.unwrap_or_else(|_| panic!("{command:?} hangs")).unwrap();
     assert!(output.status.success(), "{command:?}: {output:?}");
     String::from_utf8(output.stdout).unwrap().trim().to_owned()
 }

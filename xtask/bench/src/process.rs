@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::home::PATIENCE;
+
 /// Dropping it kills its process group.
 pub(crate) struct Process(Child);
 
@@ -39,14 +41,18 @@ impl Process {
         let (mut process, started) = (Self::start(command), Instant::now());
         while tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err() {
             assert!(process.0.try_wait().unwrap().is_none(), "{command:?} ended");
-            assert!(started.elapsed() < Duration::from_secs(300), "{command:?} does not listen");
+            assert!(started.elapsed() < PATIENCE, "{command:?} does not listen");
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         process
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.0.id()
+    }
+
     fn read(&self, file: &str) -> String {
-        fs::read_to_string(format!("/proc/{}/{file}", self.0.id())).unwrap()
+        fs::read_to_string(format!("/proc/{}/{file}", self.id())).unwrap()
     }
 
     pub(crate) fn rss_mib(&self) -> f64 {
@@ -61,7 +67,7 @@ impl Process {
     /// Since this was last asked.
     pub(crate) fn peak_mib(&self) -> f64 {
         let peak = field(&self.read("status"), "VmHWM") / 1024.0;
-        fs::write(format!("/proc/{}/clear_refs", self.0.id()), "5").unwrap();
+        fs::write(format!("/proc/{}/clear_refs", self.id()), "5").unwrap();
         peak
     }
 
@@ -80,7 +86,7 @@ impl Process {
 
     /// How often the threads that it has now were woken.
     pub(crate) fn wakeups(&self) -> f64 {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.0.id())).unwrap();
+        let threads = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap();
         let statuses =
             threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("status")).ok());
         statuses.map(|status| field(&status, "voluntary_ctxt_switches")).sum()

@@ -5,10 +5,11 @@ use std::cell::Cell;
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::features::Rows;
 use crate::figures::{ROUNDS, repeat, short, time};
 use crate::gateway::{Caller, Server, client, manifest};
+use crate::goals::Goals;
 use crate::home::output;
+use crate::scaling::{Rows, SCALE};
 
 const USUAL_RECORDS: usize = 100_000;
 const AT_ONCE: usize = 64;
@@ -81,7 +82,7 @@ impl Tour {
     }
 }
 
-pub(crate) async fn small_and_large() {
+pub(crate) async fn small_and_large(goals: &mut Goals) {
     let upstream = Server::upstream().await;
     let guard = Server::guard(&manifest(&upstream.url, 12, 4), None).await;
     let (key, approver) = (guard.key("agent0", None).await, guard.key("oncall", None).await);
@@ -95,8 +96,8 @@ pub(crate) async fn small_and_large() {
     let cookie = signed_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
 
     let tour = Tour { guard, trace, records: Cell::new(1), callers };
-    let (usual, large) = (tour.measure(1, cookie).await, tour.measure(10, cookie).await);
-    Rows::print("Over 100,000 audit records", &usual, &large);
+    let (usual, large) = (tour.measure(1, cookie).await, tour.measure(SCALE, cookie).await);
+    Rows::report("Over 100,000 audit records", &usual, &large, goals);
     let files = std::fs::read_dir(tour.guard.home.path("state/guard/trail")).unwrap();
     let bytes: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
     println!("\nA record takes {} bytes.", short(bytes as f64 / tour.records.get() as f64));

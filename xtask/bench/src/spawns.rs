@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::figures::{ROUNDS, Series, compare, millis, table, time};
 use crate::gateway::{Caller, Server};
+use crate::goals::Goals;
 use crate::home::binary;
 
 const PAIRS_A_ROUND: usize = 60;
@@ -39,7 +40,7 @@ async fn alternate(bare: impl AsyncFn() -> f64, ours: impl AsyncFn() -> f64) -> 
     rounds
 }
 
-pub(crate) async fn hook() {
+pub(crate) async fn hook(goals: &mut Goals) {
     let guard = Server::guard(&json!({"tools": []}), None).await;
     let home = &guard.home;
     home.write("code/app/Cargo.toml", "");
@@ -58,7 +59,8 @@ pub(crate) async fn hook() {
     let (bare, binary) = ("/usr/bin/true".as_ref(), binary());
     let rounds = alternate(async || with_the_call(bare), async || with_the_call(&binary)).await;
     table("A whole process | `true` | `larkrein hook` | Ratio");
-    compare(["An allowed command, ms"], rounds);
+    let [hook] = compare(["An allowed command, ms"], rounds);
+    goals.at_most("`larkrein hook`, against `true`", 5.0, hook.ratio, "×");
 }
 
 pub(crate) async fn sandbox() {
