@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use larkrein_sim::feishu::{Message, Say};
 
-use crate::rig::{Rig, eventually};
+use crate::rig::Rig;
 
 /// A whole picture of one pixel.
 pub(crate) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x06\0\0\0\
@@ -49,11 +49,6 @@ impl Rig {
     /// Sends a prompt, and gives its card once that says Done.
     pub(crate) async fn task_done(&self, prompt: impl Into<Say>) -> Arc<Message> {
         self.titled(&self.feishu.say(prompt), "Done").await
-    }
-
-    /// Waits until the scripted agent has received `text` as a prompt.
-    pub(crate) async fn agent_got(&self, text: &str) {
-        eventually(text, async || self.prompts().iter().any(|it| it == text).then_some(())).await;
     }
 
     /// Waits for a file or picture of the bot's, later than the message with id `earlier`.

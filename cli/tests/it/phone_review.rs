@@ -142,7 +142,7 @@ async fn there_is_no_undo_for_tasks_that_overlapped_or_ended_unseen() {
     rig.task_done("!write earlier.txt one").await;
     let slow = "!write a.txt one\n!wait ../go";
     let first = rig.feishu.say(slow);
-    rig.agent_got(slow).await;
+    rig.prompted(slow).await;
     rig.ask("/undo", "still at work in that folder").await;
     let second = rig.task_done(Say::text("!write b.txt two").by(OTHER_USER)).await;
     fs::write(rig.code().join("go"), "").unwrap();
@@ -155,7 +155,7 @@ async fn there_is_no_undo_for_tasks_that_overlapped_or_ended_unseen() {
 
     let endless = "!write c.txt three\n!wait";
     let asked = rig.feishu.say(endless);
-    rig.agent_got(endless).await;
+    rig.prompted(endless).await;
     rig.restart().await;
     assert!(rig.titled(&asked, "Interrupted").await.button("Undo").is_none());
     rig.ask("/undo", "did not see the task end").await;

@@ -18,7 +18,7 @@ async fn busy(quirk: Option<&str>) -> (Rig, String) {
     quirk.into_iter().for_each(|name| std::fs::write(rig.agent_dir().join(name), "").unwrap());
     rig.start().await;
     let first = rig.feishu.say(BUSY);
-    rig.agent_got(BUSY).await;
+    rig.prompted(BUSY).await;
     (rig, first)
 }
 
@@ -42,7 +42,7 @@ async fn a_queued_message_is_steered_removed_or_run_in_its_turn() {
     rig.feishu.tap(&queue, Tap::button("Remove").nth(0)).await;
     rig.updated(&cards[2], "Removed").await;
     rig.feishu.say("/steer then right");
-    rig.agent_got("then right").await;
+    rig.prompted("then right").await;
 
     let_go(&rig);
     let answer = rig.after(&first, "finished").await;

@@ -2,8 +2,6 @@
 //!
 //! Every method panics on failure, or after two minutes of waiting.
 
-#![allow(dead_code, reason = "each test uses a part")]
-
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;

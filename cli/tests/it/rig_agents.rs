@@ -1,7 +1,5 @@
 //! The agents that a [`Rig`] can be given. With more than one, configure `default_agent`.
 
-#![allow(dead_code, reason = "each test uses a part")]
-
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
