@@ -1,6 +1,7 @@
-//! What people wrote, one file for each body, so that it can really be erased.
+//! What people wrote, kept where it can really be erased: in the journal, where most bodies end,
+//! and after a checkpoint in a file of its own.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use larkrein_core::Blob;
 
 use crate::disk;
 use crate::fault::Fault;
+use crate::journal::{Journal, Place};
 use crate::record::BodyFile;
 
 /// Commits wait for the eraser only once it is this many commits behind.
@@ -20,6 +22,7 @@ pub(crate) struct Bodies {
     folder: PathBuf,
     handle: File,
     next_number: u64,
+    in_journal: BTreeMap<u64, Place>,
     eraser: Option<(SyncSender<Vec<PathBuf>>, JoinHandle<()>)>,
 }
 
@@ -31,49 +34,76 @@ impl Bodies {
         let thread = thread::Builder::new()
             .name("larkrein-eraser".into())
             .spawn(move || waiting.into_iter().flatten().for_each(erase))?;
-        Ok(Self { folder, handle, next_number, eraser: Some((queue, thread)) })
+        Ok(Self {
+            folder,
+            handle,
+            next_number,
+            in_journal: BTreeMap::new(),
+            eraser: Some((queue, thread)),
+        })
     }
 
-    pub(crate) fn read(&self, file: BodyFile) -> Result<Blob, Fault> {
-        let name = || format!("bodies/{}", file.number);
-        let bytes = fs::read(self.path(file.number)).map_err(|e| Fault::reading(&name(), e))?;
+    pub(crate) fn read(&self, file: BodyFile, journal: &Journal) -> Result<Blob, Fault> {
+        let place = self.in_journal.get(&file.number);
+        let name = || place.map_or_else(|| format!("bodies/{}", file.number), |_| "journal".into());
+        let bytes = match place {
+            Some(place) => journal.read(*place),
+            None => fs::read(self.path(file.number)),
+        };
+        let bytes = bytes.map_err(|error| Fault::reading(&name(), error))?;
         if crc32fast::hash(&bytes) != file.checksum {
             return Err(Fault::Damaged(format!("{} has been altered", name())));
         }
         Ok(bytes.into())
     }
 
-    /// Chooses the file for a new body.
+    /// Numbers a new body.
     pub(crate) fn reserve(&mut self, body: &[u8]) -> BodyFile {
         let number = self.next_number;
         self.next_number = number.wrapping_add(1);
         BodyFile { number, checksum: crc32fast::hash(body) }
     }
 
-    /// Makes all of `bodies` durable, or leaves none behind to fill the disk.
-    pub(crate) fn write(&self, bodies: &[(BodyFile, Blob)]) -> io::Result<()> {
-        if bodies.is_empty() {
+    pub(crate) fn note_in_journal(&mut self, number: u64, place: Place) {
+        self.next_number = self.next_number.max(number.wrapping_add(1));
+        self.in_journal.insert(number, place);
+    }
+
+    /// Gives each body in the journal a durable file, or leaves none behind to fill the disk.
+    pub(crate) fn move_to_files(&mut self, journal: &Journal) -> io::Result<()> {
+        let moved = std::mem::take(&mut self.in_journal);
+        if moved.is_empty() {
             return Ok(());
         }
-        bodies
+        moved
             .iter()
-            .try_for_each(|(file, body)| disk::write_synced(&self.path(file.number), body))
+            .try_for_each(|(number, at)| {
+                disk::write_synced(&self.path(*number), &journal.read(*at)?)
+            })
             .and_then(|()| self.handle.sync_all())
-            .inspect_err(|_| bodies.iter().for_each(|(file, _)| erase(self.path(file.number))))
+            .inspect_err(|_| moved.keys().for_each(|number| erase(self.path(*number))))
     }
 
-    /// Erases `files` on another thread, so that no commit waits for it.
-    pub(crate) fn discard(&self, files: &[BodyFile]) {
+    /// Those with a file are erased on another thread, so that no commit waits for it.
+    pub(crate) fn discard(&mut self, dead: Vec<BodyFile>, journal: &mut Journal) -> io::Result<()> {
+        let mut paths = Vec::new();
+        for BodyFile { number, .. } in dead {
+            match self.in_journal.remove(&number) {
+                Some(place) => journal.erase(place)?,
+                None => paths.push(self.path(number)),
+            }
+        }
         if let Some((queue, _)) = &self.eraser
-            && !files.is_empty()
+            && !paths.is_empty()
         {
-            let paths = files.iter().map(|file| self.path(file.number)).collect();
             queue.send(paths).expect("the eraser runs until its queue is dropped");
         }
+        Ok(())
     }
 
-    /// Erases what a crash left: bodies written before their row, or outliving it.
-    pub(crate) fn sweep(&self, live: &HashSet<u64>) -> io::Result<()> {
+    /// Erases the files that a crash left without a row, and forgets such bodies in the journal.
+    pub(crate) fn sweep(&mut self, live: &HashSet<u64>) -> io::Result<()> {
+        self.in_journal.retain(|number, _| live.contains(number));
         let orphans = disk::numbered(&self.folder, "")?.into_iter().filter(|n| !live.contains(n));
         orphans.map(|number| self.path(number)).for_each(erase);
         Ok(())

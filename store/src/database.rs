@@ -1,163 +1,234 @@
 //! One opening of the store. After any error it is dropped: sled then shows writes that failed.
+//!
+//! A commit is durable once it is in the journal. When that is full, a checkpoint brings sled, the
+//! bodies' files and the audit trail up to date, so a row that changes often reaches sled once.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
+use std::mem;
 use std::path::Path;
 
-use larkrein_core::InstallKey;
-use larkrein_core::ports::{Batch, BodyWrite, Row, Stored};
+use larkrein_core::ports::{BodyWrite, Row, Stored};
+use larkrein_core::{Blob, InstallKey};
 
-use crate::audit::{self, Trail};
 use crate::bodies::Bodies;
-use crate::disk;
 use crate::fault::{Fault, contain, unreadable};
+use crate::journal::{Edit, Entry, Frame, Journal, NewBody};
 use crate::layout::{self, CommitCounter};
-use crate::record::{AUDIT, BodyFile, ROW, Record, SEAL, Seal};
+use crate::lines::{Line, LineFolder, LineWriter};
+use crate::record::{BodyFile, ROW, Record, SEAL, Seal};
+use crate::{disk, format_1};
+
+/// The new value and body of each row, or `None` to delete it.
+pub(crate) type Changes = BTreeMap<String, Option<(Vec<u8>, BodyWrite)>>;
 
 pub(crate) struct Database {
     db: sled::Db,
     /// Our own handle to sled's log, because on Linux `flush` does not reach the disk.
     log: File,
+    journal: Journal,
+    /// The records that only the journal has.
+    recent: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
+    /// How many commits sled has.
+    checkpointed: u64,
     seal: Seal,
     counter: CommitCounter,
     bodies: Bodies,
-    trail: Trail,
+    dead_bodies: Vec<BodyFile>,
+    pub(crate) trail: LineWriter,
 }
 
 impl Database {
     /// Opens the store, making it if there is none, and reads and checks all of it.
-    pub(crate) fn open(state_dir: &Path) -> Result<(Self, Stored), Fault> {
+    pub(crate) fn open(state_dir: &Path, trail: LineFolder) -> Result<(Self, Stored), Fault> {
         let store = layout::store(state_dir);
         if !store.try_exists()? {
             layout::create(state_dir)?;
         }
-        layout::check_format(&store)?;
+        let is_format_1 = layout::format(&store)? == 1;
+        if is_format_1 {
+            layout::create_journal(&store)?;
+        }
         let key = layout::install_key(&store)?;
         let (counter, known_commits) = CommitCounter::open(&store)?;
         let log = File::open(store.join("sled/db")).map_err(|e| Fault::reading("sled/db", e))?;
-        // A killed process may have left a commit that can be read but is not yet durable.
+        // A killed process may have left a checkpoint that can be read but is not yet durable.
         log.sync_data()?;
+        let (journal, frames) = Journal::open(&store)?;
         let mut database = Self {
             bodies: Bodies::open(store.join("bodies"))?,
-            trail: Trail::open(state_dir)?,
+            trail: LineWriter::open(trail)?,
             db: layout::open_sled(&store)?,
             seal: Seal::new(&key),
+            recent: BTreeMap::new(),
+            checkpointed: 0,
+            dead_bodies: Vec::new(),
+            journal,
             log,
             counter,
         };
         // Caught here, so that sled is not dropped in the middle of a panic.
-        let rows = contain(|| database.recover(known_commits))?;
-        disk::sync(&store.join("sled"))?;
-        disk::sync(state_dir)?;
+        let rows = contain(|| {
+            let rows = database.recover(frames, known_commits)?;
+            if is_format_1 {
+                format_1::move_audit_lines(&database.db, &mut database.trail)?;
+            }
+            database.sync_sled()?;
+            disk::sync(&store.join("sled"))?;
+            disk::sync(state_dir)?;
+            database.checkpoint()?;
+            Ok(rows)
+        })?;
+        if is_format_1 {
+            layout::mark_format(&store)?;
+        }
         Ok((database, Stored { key: InstallKey::new(key), rows }))
     }
 
-    fn recover(&mut self, known_commits: u64) -> Result<Vec<Row>, Fault> {
+    fn recover(&mut self, frames: Vec<Frame>, known_commits: u64) -> Result<Vec<Row>, Fault> {
+        let mut found = self.seal;
         let seal = self.db.get([SEAL])?.and_then(|bytes| Seal::decode(&bytes));
-        let seal = seal.ok_or_else(|| Fault::damaged("its database has lost its contents"))?;
-        if seal.commits < known_commits {
+        self.seal = seal.ok_or_else(|| Fault::damaged("its database has lost its contents"))?;
+        self.checkpointed = self.seal.commits;
+        let made = frames.iter().map(|frame| frame.entry.commits).fold(known_commits, u64::max);
+        let mut lines = Vec::new();
+        for mut frame in frames {
+            if frame.entry.commits == self.seal.commits + 1 {
+                lines.append(&mut frame.entry.lines);
+                self.apply(frame);
+            }
+        }
+        found.commits = self.seal.commits;
+        if found.commits < made {
             return Err(Fault::Damaged(format!(
-                "its database has only {} of the {known_commits} commits that were made",
-                seal.commits
+                "its database has only {} of the {made} commits that were made",
+                found.commits
             )));
         }
-        self.seal.commits = seal.commits;
 
         let (mut rows, mut live_bodies) = (Vec::new(), HashSet::new());
+        let mut add = |key: &[u8], bytes: &[u8]| -> Result<(), Fault> {
+            found.toggle(key, bytes);
+            let record = Record::decode(bytes).ok_or_else(unreadable)?;
+            live_bodies.extend(record.body.map(|file| file.number));
+            let key = key.strip_prefix(&[ROW]).and_then(|key| str::from_utf8(key).ok());
+            rows.push(Row {
+                key: key.ok_or_else(unreadable)?.to_owned(),
+                value: record.value.to_vec(),
+                body: record.body.map(|file| self.bodies.read(file, &self.journal)).transpose()?,
+            });
+            Ok(())
+        };
         for entry in self.db.scan_prefix([ROW]) {
             let (key, bytes) = entry?;
-            self.seal.toggle(&key, &bytes);
-            let record = Record::decode(&bytes).ok_or_else(unreadable)?;
-            live_bodies.extend(record.body.map(|file| file.number));
-            rows.push(Row {
-                key: String::from_utf8(key[1..].to_vec()).map_err(|_| unreadable())?,
-                value: record.value.to_vec(),
-                body: record.body.map(|file| self.bodies.read(file)).transpose()?,
-            });
+            if !self.recent.contains_key(&*key) {
+                add(&key, &bytes)?;
+            }
         }
-        if self.seal != seal {
+        for (key, bytes) in &self.recent {
+            bytes.iter().try_for_each(|bytes| add(key, bytes))?;
+        }
+        if found != self.seal {
             return Err(Fault::damaged("its rows and key do not match their checksum"));
         }
+        rows.sort_by(|a, b| a.key.cmp(&b.key));
 
-        self.sync()?;
+        // What a killed process wrote may not be durable, and the sweep must not outlast it.
+        self.journal.sync()?;
         self.bodies.sweep(&live_bodies)?;
-        for entry in self.db.scan_prefix([AUDIT]) {
-            let (key, line) = entry?;
-            let position = key[1..].try_into().map_err(|_| unreadable())?;
-            self.trail.write(u64::from_be_bytes(position), &line)?;
-        }
+        self.trail.restore(&lines)?;
         Ok(rows)
     }
 
-    /// Makes `batch` durable, and returns the bodies that it left without a row.
-    pub(crate) fn commit(&mut self, batch: Batch) -> Result<Vec<BodyFile>, Fault> {
-        let mut edits = sled::Batch::default();
-        let (mut new_bodies, mut dead_bodies) = (Vec::new(), Vec::new());
-        let mut is_change = !batch.audit.is_empty();
-        for (key, change) in batch.rows {
+    /// Makes `changes` and `lines` durable together. The caller gives the lines to the
+    /// [trail](Self::trail) too, and calls [`erase_dead_bodies`](Self::erase_dead_bodies).
+    pub(crate) fn commit(&mut self, changes: Changes, lines: Vec<Line>) -> Result<(), Fault> {
+        let (mut entry, mut seal) = (Entry { lines, ..Entry::default() }, self.seal);
+        let (mut new_bodies, mut dead_bodies) = (Vec::<Blob>::new(), Vec::new());
+        for (key, change) in changes {
             let key = [&[ROW], key.as_bytes()].concat();
-            let old = self.db.get(&key)?;
+            let old = match self.recent.get(&key) {
+                Some(recent) => recent.clone(),
+                None => self.db.get(&key)?.map(|bytes| bytes.to_vec()),
+            };
             let mut old_body = old.as_deref().and_then(Record::decode).and_then(|old| old.body);
-            let new = change.map(|(value, body)| {
+            let record = change.map(|(value, body)| {
                 let body = match body {
                     BodyWrite::Keep => old_body.take(),
                     BodyWrite::Erase => None,
                     BodyWrite::Set(body) => {
-                        let file = self.bodies.reserve(&body);
-                        new_bodies.push((file, body));
+                        let file @ BodyFile { number, checksum } = self.bodies.reserve(&body);
+                        entry.bodies.push(NewBody { number, checksum, length: body.len() as u64 });
+                        new_bodies.push(body);
                         Some(file)
                     }
                 };
                 Record { value: &value, body }.encode()
             });
-            if new.as_deref() == old.as_deref() {
-                continue;
-            }
-            is_change = true;
-            dead_bodies.extend(old_body);
-            for record in [old.as_deref(), new.as_deref()].into_iter().flatten() {
-                self.seal.toggle(&key, record);
-            }
-            match new {
-                Some(record) => edits.insert(key, record),
-                None => edits.remove(key),
+            if record != old {
+                dead_bodies.extend(old_body);
+                [&old, &record].into_iter().flatten().for_each(|bytes| seal.toggle(&key, bytes));
+                entry.edits.push(Edit { key, record });
             }
         }
-        if !is_change {
-            return Ok(dead_bodies);
+        if entry.edits.is_empty() && entry.lines.is_empty() {
+            return Ok(());
         }
-
-        for position in self.trail.settle()? {
-            edits.remove(audit_key(position));
+        if self.journal.is_full() {
+            self.checkpoint()?;
         }
-        let lines = batch.audit.iter().map(audit::line);
-        let lines: Vec<_> = lines.map(|line| (self.trail.reserve(&line), line)).collect();
-        for (position, line) in &lines {
-            edits.insert(audit_key(*position), line.as_slice());
-        }
-        self.seal.commits += 1;
-        edits.insert(&[SEAL], self.seal.encode());
-
-        self.bodies.write(&new_bodies)?;
-        self.db.apply_batch(edits)?;
-        self.sync()?;
-        for (position, line) in &lines {
-            self.trail.write(*position, line)?;
-        }
-        Ok(dead_bodies)
-    }
-
-    pub(crate) fn discard(&self, bodies: &[BodyFile]) {
-        self.bodies.discard(bodies);
-    }
-
-    fn sync(&self) -> Result<(), Fault> {
-        self.db.flush()?;
-        self.log.sync_data()?;
+        (entry.commits, entry.checksum) = (seal.commits + 1, seal.checksum);
+        let frame = self.journal.append(entry, &new_bodies)?;
+        self.apply(frame);
+        self.dead_bodies.append(&mut dead_bodies);
         Ok(self.counter.set(self.seal.commits)?)
     }
-}
 
-fn audit_key(position: u64) -> Vec<u8> {
-    [&[AUDIT][..], &position.to_be_bytes()].concat()
+    fn apply(&mut self, Frame { entry, places, .. }: Frame) {
+        self.seal = Seal { commits: entry.commits, checksum: entry.checksum };
+        self.recent.extend(entry.edits.into_iter().map(|edit| (edit.key, edit.record)));
+        for (body, place) in entry.bodies.iter().zip(places) {
+            self.bodies.note_in_journal(body.number, place);
+        }
+    }
+
+    /// Erases the bodies that commits have left without a row.
+    pub(crate) fn erase_dead_bodies(&mut self) -> Result<(), Fault> {
+        Ok(self.bodies.discard(mem::take(&mut self.dead_bodies), &mut self.journal)?)
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        self.journal.is_settled()
+    }
+
+    /// Takes erasures to the device, for when no commit follows that would.
+    pub(crate) fn settle(&mut self) -> Result<(), Fault> {
+        if self.is_settled() { Ok(()) } else { Ok(self.journal.sync()?) }
+    }
+
+    /// Makes all that the journal holds durable elsewhere, and empties it.
+    pub(crate) fn checkpoint(&mut self) -> Result<(), Fault> {
+        if self.checkpointed < self.seal.commits {
+            self.bodies.move_to_files(&self.journal)?;
+            self.trail.sync()?;
+            let mut edits = sled::Batch::default();
+            for (key, record) in mem::take(&mut self.recent) {
+                match record {
+                    Some(record) => edits.insert(key, record),
+                    None => edits.remove(key),
+                }
+            }
+            edits.insert(&[SEAL], self.seal.encode());
+            self.db.apply_batch(edits)?;
+            self.sync_sled()?;
+            self.checkpointed = self.seal.commits;
+            self.counter.set(self.seal.commits)?;
+        }
+        Ok(self.journal.wipe()?)
+    }
+
+    fn sync_sled(&self) -> Result<(), Fault> {
+        self.db.flush()?;
+        Ok(self.log.sync_data()?)
+    }
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
 
-use crate::disk;
 use crate::fault::Fault;
 use crate::record::{SEAL, Seal};
+use crate::{disk, journal};
 
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 const LOCK_ATTEMPTS: u32 = 300;
 const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
@@ -71,7 +71,8 @@ pub(crate) fn create(state_dir: &Path) -> Result<(), Fault> {
     let mut key = [0; 32];
     getrandom::fill(&mut key).map_err(|error| io::Error::other(error.to_string()))?;
     disk::write_synced(&draft.join("key"), &key)?;
-    disk::write_synced(&draft.join("format"), format!("{FORMAT}\n").as_bytes())?;
+    mark_format(&draft)?;
+    create_journal(&draft)?;
     disk::write_synced(&draft.join("commits"), &digits(0))?;
 
     let db = open_sled(&draft)?;
@@ -89,19 +90,29 @@ pub(crate) fn create(state_dir: &Path) -> Result<(), Fault> {
     Ok(disk::sync(&state_dir.join(".."))?)
 }
 
-pub(crate) fn check_format(store: &Path) -> Result<(), Fault> {
+/// Leaves one that is there as it is.
+pub(crate) fn create_journal(store: &Path) -> io::Result<()> {
+    disk::open(&journal::path(store))?;
+    disk::sync(store)
+}
+
+pub(crate) fn format(store: &Path) -> Result<u64, Fault> {
     match read(store, "format", number)? {
-        FORMAT => Ok(()),
         0 => Err(garbled("format")),
+        known @ ..=FORMAT => Ok(known),
         newer => Err(Fault::NewerFormat(newer)),
     }
+}
+
+pub(crate) fn mark_format(store: &Path) -> io::Result<()> {
+    disk::write_synced(&store.join("format"), format!("{FORMAT}\n").as_bytes())
 }
 
 pub(crate) fn install_key(store: &Path) -> Result<[u8; 32], Fault> {
     read(store, "key", |bytes| bytes.try_into().ok())
 }
 
-/// How many commits sled is known to have made durable. It may lag, so it needs no sync.
+/// How many commits are known to be durable. It may lag, so it needs no sync.
 pub(crate) struct CommitCounter(File);
 
 impl CommitCounter {

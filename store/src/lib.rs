@@ -8,8 +8,9 @@
 //! | `store/format` | The version of this layout |
 //! | `store/key` | The install key |
 //! | `store/commits` | A copy of the commit counter, which shows up a rollback |
-//! | `store/sled/` | The rows |
-//! | `store/bodies/` | One file for each body, because sled never erases what it held |
+//! | `store/journal` | The newest commits, with their bodies and audit lines |
+//! | `store/sled/` | The rows, up to the last checkpoint |
+//! | `store/bodies/` | One file for each older body, because sled never erases what it held |
 //! | `audit/` | The audit trail, as numbered JSON Lines files |
 
 mod audit;
@@ -17,9 +18,13 @@ mod bodies;
 mod database;
 mod disk;
 mod fault;
+mod format_1;
+mod journal;
+mod keeper;
 mod layout;
 #[cfg(feature = "guard")]
 mod ledger;
+mod lines;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -43,5 +48,8 @@ pub mod fuzzing {
 
         assert!(Record::decode(bytes).is_none_or(|record| record.encode() == bytes));
         assert!(Seal::decode(bytes).is_none_or(|seal| seal.encode() == bytes));
+        // The same bytes as an entry of the journal, behind a length and checksum that fit.
+        let head = [bytes.len() as u32, crc32fast::hash(bytes)].map(u32::to_be_bytes).concat();
+        assert!(crate::journal::frames(&[&head, bytes].concat()).len() <= 1);
     }
 }

@@ -1,11 +1,9 @@
-//! The bytes of what sled holds, in format 1. Numbers are big-endian.
+//! The bytes of what sled holds, in formats 1 and 2. Numbers are big-endian.
 
 /// The key of the [`Seal`].
 pub(crate) const SEAL: u8 = b's';
 /// Starts the key of a [`Record`]; the row's own key follows.
 pub(crate) const ROW: u8 = b'r';
-/// Starts the key of an audit line that may not have reached its file; its position follows.
-pub(crate) const AUDIT: u8 = b'a';
 
 /// A row's value, and where its body is.
 #[derive(Debug, PartialEq, Eq)]

@@ -1,24 +1,27 @@
 //! The `Store` port, served by the one thread that owns sled.
 
-use std::fs::File;
-use std::mem;
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use larkrein_core::ports::{Batch, Store, StoreError, Stored, Write};
 use tokio::sync::oneshot;
 
+use crate::audit::{self, Trail};
 use crate::database::Database;
-use crate::fault::{self, Fault, contain};
+use crate::fault::Fault;
+use crate::keeper::Keeper;
 use crate::layout;
-use crate::record::BodyFile;
+
+/// How long an erasure waits for a commit whose sync it can share.
+const SETTLE_AFTER: Duration = Duration::from_millis(100);
 
 /// The durable [`Store`]. Dropping it waits until bodies are erased and the lock is free.
 ///
-/// sled panics on some kinds of damage. The store reports those as [`StoreError::Unusable`], and
-/// wraps the process's panic hook to keep them off standard error.
+/// sled panics on some kinds of damage. The store reports those as [`StoreError::Unusable`];
+/// [`hush_sled_panics`](crate::hush_sled_panics) keeps them off standard error.
 #[derive(Debug)]
 pub struct SledStore {
     requests: Sender<Request>,
@@ -38,14 +41,11 @@ impl SledStore {
     ///
     /// If another process has it, this blocks for three seconds and then fails, naming that one.
     pub fn open(state_dir: &Path) -> Result<Self, StoreError> {
-        let start = || -> Result<Self, Fault> {
-            let _lock = layout::lock(state_dir)?;
-            let owner = Owner { state_dir: state_dir.to_owned(), state: State::Unopened, _lock };
-            let (requests, waiting) = mpsc::channel();
-            let thread = thread::Builder::new().name(fault::THREAD.into());
-            Ok(Self { requests, thread: Some(thread.spawn(|| owner.serve(waiting))?) })
-        };
-        start().map_err(|fault| fault.explain(state_dir))
+        let (requests, waiting) = mpsc::channel();
+        let folder = audit::folder(state_dir);
+        let trail = Trail::new(folder.clone());
+        let serve = move |keeper: &mut Keeper| Owner { keeper, trail }.serve(&waiting);
+        Ok(Self { requests, thread: Some(Keeper::start(state_dir, folder, serve)?) })
     }
 
     async fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T, StoreError> {
@@ -87,69 +87,42 @@ impl Drop for SledStore {
     }
 }
 
-struct Owner {
-    state_dir: PathBuf,
-    state: State,
-    _lock: File,
+struct Owner<'a> {
+    keeper: &'a mut Keeper,
+    trail: Trail,
 }
 
-enum State {
-    Unopened,
-    Open(Box<Database>),
-    /// Until the next load: the caller cannot know whether the failed commit took effect.
-    Failed(StoreError),
-}
-
-impl Owner {
-    fn serve(mut self, requests: Receiver<Request>) {
-        for request in requests {
-            match request {
-                Request::Load(reply) => drop(reply.send(self.load())),
-                Request::Commit(writes, reply) => match self.commit(writes) {
-                    Ok(dead_bodies) => {
-                        let _ = reply.send(Ok(()));
-                        if let State::Open(database) = &self.state {
-                            database.discard(&dead_bodies);
-                        }
-                    }
-                    Err(error) => drop(reply.send(Err(error))),
-                },
-                Request::Close => break,
+impl Owner<'_> {
+    fn serve(mut self, requests: &Receiver<Request>) {
+        loop {
+            let patience = if self.keeper.is_settled() { Duration::MAX } else { SETTLE_AFTER };
+            match requests.recv_timeout(patience) {
+                Ok(Request::Load(reply)) => drop(reply.send(self.load())),
+                Ok(Request::Commit(writes, reply)) => drop(reply.send(self.commit(writes))),
+                Err(RecvTimeoutError::Timeout) => drop(self.keeper.with(Database::settle)),
+                Ok(Request::Close) | Err(RecvTimeoutError::Disconnected) => return,
             }
         }
-        self.close(State::Unopened);
     }
 
     fn load(&mut self) -> Result<Stored, StoreError> {
-        self.close(State::Unopened);
-        let opened = contain(|| Database::open(&self.state_dir));
-        let (database, stored) = opened.map_err(|fault| self.fail(fault))?;
-        self.state = State::Open(Box::new(database));
+        let stored = self.keeper.load()?;
+        self.keeper.with(|_| Ok(self.trail.find_end()?))?;
         Ok(stored)
     }
 
-    fn commit(&mut self, writes: Vec<Write>) -> Result<Vec<BodyFile>, StoreError> {
-        match &mut self.state {
-            State::Unopened => self.load().and_then(|_| self.commit(writes)),
-            State::Open(database) => {
-                let batch = Batch::new(writes)?;
-                contain(|| database.commit(batch)).map_err(|fault| self.fail(fault))
-            }
-            State::Failed(error) => Err(error.clone()),
+    fn commit(&mut self, writes: Vec<Write>) -> Result<(), StoreError> {
+        if self.keeper.is_unopened() {
+            self.load()?;
         }
-    }
-
-    fn fail(&mut self, fault: Fault) -> StoreError {
-        let error = fault.explain(&self.state_dir);
-        self.close(State::Failed(error.clone()));
-        error
-    }
-
-    /// sled writes as it is dropped, and may panic if it cannot.
-    fn close(&mut self, next: State) {
-        let _ = contain(|| {
-            drop(mem::replace(&mut self.state, next));
-            Ok(())
+        let batch = Batch::new(writes)?;
+        let lines: Vec<_> = batch.audit.iter().map(|record| self.trail.place(record)).collect();
+        self.keeper.with(|database| database.commit(batch.rows, lines.clone()))?;
+        // The commit stands. A failure here refuses the next one, and a load makes up for it.
+        let _ = self.keeper.with(|database| {
+            database.erase_dead_bodies()?;
+            Ok(lines.iter().try_for_each(|line| self.trail.write(line, &mut database.trail))?)
         });
+        Ok(())
     }
 }

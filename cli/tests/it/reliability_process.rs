@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use larkrein_sim::feishu::{CallKind, Fault};
+use larkrein_sim::feishu::{CallKind, Fault, Say};
 use rustix::process::Signal;
 use serde_json::Value;
 
@@ -121,6 +121,14 @@ async fn a_full_disk_acknowledges_nothing_and_recovers() {
 
     let ballast = format!("{disk}/ballast");
     fs::write(&ballast, vec![1; 9 << 20]).unwrap_err();
+    // The journal has room in hand, so commits go on until the audit trail needs another block.
+    let mut chats = (0..100).map(|number| format!("oc_{number}"));
+    let first_refused = loop {
+        let said = rig.feishu.say(Say::text("/help").in_chat(&chats.next().expect("it is full")));
+        if rig.feishu.wait_ack(&said).await == 500 {
+            break said;
+        }
+    };
     let refused = rig.feishu.say("no room");
     assert_eq!(rig.feishu.wait_ack(&refused).await, 500);
     rig.wait_log("Free some space").await;
@@ -131,6 +139,7 @@ async fn a_full_disk_acknowledges_nothing_and_recovers() {
 
     fs::remove_file(ballast).unwrap();
     rig.after(&refused, "echo: no room").await;
+    rig.feishu.redeliver(&first_refused);
     rig.feishu.redeliver(&refused);
     rig.drained().await;
     assert_eq!(rig.prompts(), [running, "no room"]);

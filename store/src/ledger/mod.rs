@@ -1,4 +1,4 @@
-//! The guard's [`Ledger`] on one machine: a [`SledStore`] of its own for the records, and files for
+//! The guard's [`Ledger`] on one machine: a store of its own for the records, and files for
 //! the audit trail. Records are read from memory, and commits that wait together share one sync.
 
 mod common;
@@ -10,19 +10,19 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use async_trait::async_trait;
 use larkrein_core::Timestamp;
 use larkrein_core::guard::{
     Chain, Commit, Head, Ledger, LedgerError, Page, Trail, TrailQuery, Versioned,
 };
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 pub(crate) use self::common::*;
 pub use self::reader::SledTrail;
 use self::writer::Writer;
-use crate::SledStore;
+use crate::keeper::Keeper;
 
 /// What has been committed.
 #[derive(Default)]
@@ -57,20 +57,20 @@ impl SledLedger {
     /// If another process has it, it is damaged, or it was written under another master key.
     pub async fn open(folder: &Path, chain: Chain) -> Result<Self, LedgerError> {
         let (committed, changes) = (Shared::default(), Changes::default());
-        let store = SledStore::open(folder).map_err(failed)?;
-        let mut writer = Writer::new(store, folder, chain, committed.clone(), changes.clone());
-        writer.load().await?;
         let (requests, waiting) = mpsc::channel(QUEUE);
-        let runtime = tokio::runtime::Builder::new_current_thread().build().map_err(failed)?;
-        let thread = thread::Builder::new().name("larkrein-ledger".into());
-        let thread =
-            thread.spawn(move || runtime.block_on(writer.serve(waiting))).map_err(failed)?;
-        Ok(Self {
-            committed,
-            trail: SledTrail::new(folder),
-            changes,
-            writer: Some((requests, thread)),
-        })
+        let (tell_loaded, loaded) = oneshot::channel();
+        let parts = (folder.to_owned(), committed.clone(), changes.clone());
+        let serve = move |keeper: &mut Keeper| {
+            let (folder, committed, changes) = parts;
+            let mut writer = Writer::new(keeper, &folder, chain, committed, changes);
+            let _ = tell_loaded.send(writer.load());
+            writer.serve(waiting);
+        };
+        let thread = Keeper::start(folder, trail::folder_in(folder), serve).map_err(failed)?;
+        let (trail, writer) = (SledTrail::new(folder), Some((requests, thread)));
+        // Made first, so that a failure drops it and frees the lock.
+        let ledger = Self { committed, trail, changes, writer };
+        loaded.await.map_err(stopped)?.map(|()| ledger)
     }
 
     async fn write(&self, work: Work) -> Result<bool, LedgerError> {

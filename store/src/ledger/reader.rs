@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -12,8 +12,9 @@ use larkrein_core::guard::{Index, LedgerError, Page, Trail, TrailQuery};
 use memchr::memmem::Finder;
 use memchr::{memchr, memrchr};
 
-use super::trail::{files, first_line, folder_in};
+use super::trail::{first_line, folder_in};
 use super::{DISORDER, PAGE_BYTES, failed};
+use crate::lines::{LineFolder, open_if_present};
 
 const BLOCK_BYTES: u64 = 64 << 10;
 const EXAMINED_BYTES: usize = 16 << 20;
@@ -21,7 +22,7 @@ const EXAMINED_BYTES: usize = 16 << 20;
 /// The audit trail of a [`SledLedger`](super::SledLedger). It takes no lock, so it can be read while
 /// another process has the ledger.
 #[derive(Clone, Debug)]
-pub struct SledTrail(PathBuf);
+pub struct SledTrail(LineFolder);
 
 impl SledTrail {
     /// The trail of the ledger in `folder`. It is empty if there is none.
@@ -36,7 +37,7 @@ impl Trail for SledTrail {
         let (folder, query) = (self.0.clone(), query.clone());
         let page = tokio::task::spawn_blocking(move || page(&folder, query)).await;
         page.map_err(failed)?.map_err(|error| {
-            failed(format!("cannot read the audit trail in {}: {error}", self.0.display()))
+            failed(format!("cannot read the audit trail in {}: {error}", self.0.path.display()))
         })
     }
 }
@@ -91,8 +92,8 @@ fn text(line: &[u8]) -> Cow<'_, str> {
     str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed)
 }
 
-fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
-    let (files, backwards) = (files(folder)?, query.newest_first);
+fn page(folder: &LineFolder, query: TrailQuery) -> io::Result<Page> {
+    let (files, backwards) = (folder.files()?, query.newest_first);
     let mut order: Vec<_> = (0..files.len()).collect();
     if backwards {
         order.reverse();
@@ -107,11 +108,7 @@ fn page(folder: &Path, query: TrailQuery) -> io::Result<Page> {
         {
             continue;
         }
-        let file = match File::open(path) {
-            // Retention has just removed it.
-            Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            file => file?,
-        };
+        let Some(file) = open_if_present(path)? else { continue };
         let length = file.metadata()?.len();
         let marked = query.bookmark.filter(|(at, _)| at == number).map(|(_, at)| at.min(length));
         let mut place = marked.unwrap_or(if backwards { length } else { 0 });

@@ -1,37 +1,25 @@
 //! The guard's audit files. Each is named after its first record, and holds a day or 8 MiB.
 //!
-//! Lines are synced before the commit that moves the head over them. So whatever lies past the head
-//! belongs to a commit that never happened, and is cut off at the next opening.
+//! Lines are written before the commit that moves the head over them, so a full disk refuses that
+//! commit. Whatever lies past the head belongs to one that never happened, and is cut off at the next
+//! opening.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
 use std::time::Duration;
 
 use larkrein_core::Timestamp;
 use larkrein_core::guard::{Chain, Entry, Head};
 
 use crate::disk;
+use crate::lines::{Line, LineFolder};
 
 const FILE_LIMIT_BYTES: u64 = 8 << 20;
 const FILE_SPAN: Duration = Duration::from_secs(24 * 3600);
-const SUFFIX: &str = ".jsonl";
 
-pub(super) fn folder_in(ledger: &Path) -> PathBuf {
-    ledger.join("trail")
-}
-
-pub(super) fn files(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    let numbers = match disk::numbered(folder, SUFFIX) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        numbers => numbers?,
-    };
-    Ok(numbers.into_iter().map(|first| (first, path(folder, first))).collect())
-}
-
-fn path(folder: &Path, first: u64) -> PathBuf {
-    folder.join(format!("{first:012}{SUFFIX}"))
+pub(super) fn folder_in(ledger: &Path) -> LineFolder {
+    LineFolder { path: ledger.join("trail"), digits: 12 }
 }
 
 pub(super) fn first_line(path: &Path) -> io::Result<String> {
@@ -41,13 +29,13 @@ pub(super) fn first_line(path: &Path) -> io::Result<String> {
 }
 
 struct Current {
-    file: File,
+    number: u64,
     length: u64,
     started_at: Timestamp,
 }
 
 pub(super) struct Trail {
-    folder: PathBuf,
+    folder: LineFolder,
     current: Option<Current>,
 }
 
@@ -57,14 +45,15 @@ impl Trail {
     }
 
     pub(super) fn is_empty(&self) -> io::Result<bool> {
-        Ok(files(&self.folder)?.is_empty())
+        Ok(self.folder.files()?.is_empty())
     }
 
     /// Cuts off what lies past `head`, and nothing else: any other damage is evidence.
     pub(super) fn recover(&mut self, head: &Head) -> io::Result<()> {
         self.current = None;
-        disk::create_folder(&self.folder)?;
-        let Some((_, path)) = files(&self.folder)?.pop() else { return Ok(()) };
+        // The journal may have put lines back in a file that had been retired.
+        self.remove_retired(head)?;
+        let Some((number, path)) = self.folder.files()?.pop() else { return Ok(()) };
         let entry = |line: &[u8]| serde_json::from_slice::<Entry>(line).ok();
         let bytes = fs::read(&path)?;
         let lines = bytes.split_inclusive(|byte| *byte == b'\n');
@@ -79,27 +68,23 @@ impl Trail {
         file.set_len(length)?;
         file.sync_data()?;
         let started_at = lines.take(1).find_map(entry).map(|it| it.at).unwrap_or_default();
-        self.current = Some(Current { file, length, started_at });
+        self.current = Some(Current { number, length, started_at });
         Ok(())
     }
 
-    /// Makes `lines` durable. The first of them has the number `first` and the time `at`.
-    pub(super) fn append(&mut self, lines: &str, first: u64, at: Timestamp) -> io::Result<()> {
+    /// Finds room for `lines`. The first of them has the number `first` and the time `at`.
+    pub(super) fn place(&mut self, lines: String, first: u64, at: Timestamp) -> io::Result<Line> {
         let has_room =
             |it: &Current| it.length < FILE_LIMIT_BYTES && at.since(it.started_at) < FILE_SPAN;
-        let mut current = match self.current.take().filter(has_room) {
+        let current = match self.current.take().filter(has_room) {
             Some(current) => current,
             None => {
-                let file = disk::open(&path(&self.folder, first))?;
-                disk::sync(&self.folder)?;
-                Current { length: file.metadata()?.len(), file, started_at: at }
+                let length = disk::open(&self.folder.file(first))?.metadata()?.len();
+                Current { number: first, length, started_at: at }
             }
         };
-        current.file.write_all_at(lines.as_bytes(), current.length)?;
-        current.file.sync_data()?;
-        current.length += lines.len() as u64;
-        self.current = Some(current);
-        Ok(())
+        self.current = Some(Current { length: current.length + lines.len() as u64, ..current });
+        Ok(Line { file: current.number, offset: current.length, bytes: lines.into_bytes() })
     }
 
     /// Moves the start in `head` past the files that end before `horizon`.
@@ -109,7 +94,7 @@ impl Trail {
         head: &mut Head,
         horizon: Timestamp,
     ) -> io::Result<()> {
-        for (_, path) in files(&self.folder)?.iter().skip(1) {
+        for (_, path) in self.folder.files()?.iter().skip(1) {
             if !chain.start_at(head, &first_line(path)?, horizon) {
                 break;
             }
@@ -119,7 +104,7 @@ impl Trail {
 
     /// Removes the files that lie before the start in `head`, once that is committed.
     pub(super) fn remove_retired(&self, head: &Head) -> io::Result<()> {
-        let retired = files(&self.folder)?.into_iter().filter(|(first, _)| *first <= head.dropped);
+        let retired = self.folder.files()?.into_iter().filter(|(first, _)| *first <= head.dropped);
         retired.map(|(_, path)| path).try_for_each(fs::remove_file)
     }
 }

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 
 use larkrein_core::Timestamp;
 use larkrein_core::guard::{Chain, Edit, Head, LedgerError, Versioned};
-use larkrein_core::ports::{BodyWrite, Row, Store, Write};
+use larkrein_core::ports::{Batch, BodyWrite, Row, Write};
 use tokio::sync::mpsc;
 
 use super::trail::Trail;
 use super::{Changes, Committed, QUEUE, Request, Shared, Work, applies, failed, is_full};
-use crate::SledStore;
+use crate::database::Database;
+use crate::keeper::Keeper;
+use crate::lines::Line;
 
 /// The row of the last version and the trail's head. Records' rows start with [`RECORD`].
 const META: &str = "meta";
 const RECORD: &str = "record/";
-/// A longer value goes to a file of its own.
+/// A longer value is stored as a body.
 const INLINE_LIMIT_BYTES: usize = 3072;
 
 /// Commits that become durable together.
@@ -28,8 +30,8 @@ struct Group {
     first_at: Option<Timestamp>,
 }
 
-pub(super) struct Writer {
-    store: SledStore,
+pub(super) struct Writer<'a> {
+    keeper: &'a mut Keeper,
     folder: PathBuf,
     trail: Trail,
     chain: Chain,
@@ -71,9 +73,9 @@ impl Group {
     }
 }
 
-impl Writer {
+impl<'a> Writer<'a> {
     pub(super) fn new(
-        store: SledStore,
+        keeper: &'a mut Keeper,
         folder: &Path,
         chain: Chain,
         committed: Shared,
@@ -81,7 +83,7 @@ impl Writer {
     ) -> Self {
         let (folder, trail) = (folder.to_owned(), Trail::new(folder));
         Self {
-            store,
+            keeper,
             folder,
             trail,
             chain,
@@ -97,12 +99,12 @@ impl Writer {
         failed(format!("cannot keep the audit trail in {}: {error}", self.folder.display()))
     }
 
-    pub(super) async fn load(&mut self) -> Result<(), LedgerError> {
+    pub(super) fn load(&mut self) -> Result<(), LedgerError> {
         let place = self.folder.display().to_string();
         let unreadable =
             || failed(format!("the ledger in {place} was written by another version of larkrein"));
         let (mut records, mut meta) = (BTreeMap::new(), None);
-        for row in self.store.load().await.map_err(failed)?.rows {
+        for row in self.keeper.load().map_err(failed)?.rows {
             if row.key == META {
                 meta = Some(serde_json::from_slice(&row.value).map_err(|_| unreadable())?);
             } else {
@@ -124,7 +126,7 @@ impl Writer {
         self.trail.recover(&head).map_err(|error| self.disk_error(error))?;
         self.version = version;
         if is_new {
-            self.store.commit(vec![self.meta(&head)]).await.map_err(failed)?;
+            self.commit(vec![self.meta(&head)], None)?;
         }
         self.bytes = records.values().map(|record: &Versioned| record.value.len()).sum();
         *self.committed.lock() = Committed { records, head };
@@ -137,19 +139,33 @@ impl Writer {
         Write::Put { key: META.to_owned(), value, body: BodyWrite::Erase }
     }
 
-    pub(super) async fn serve(mut self, mut requests: mpsc::Receiver<Request>) {
+    fn commit(&mut self, writes: Vec<Write>, line: Option<Line>) -> Result<(), LedgerError> {
+        let changes = Batch::new(writes).map_err(failed)?.rows;
+        let committed = self.keeper.with(|database| {
+            line.iter().try_for_each(|line| database.trail.write(line))?;
+            database.commit(changes, Vec::from_iter(line))
+        });
+        committed.map_err(failed)?;
+        self.is_stale = self.keeper.with(Database::erase_dead_bodies).is_err();
+        Ok(())
+    }
+
+    pub(super) fn serve(mut self, mut requests: mpsc::Receiver<Request>) {
         let mut waiting = Vec::new();
-        while requests.recv_many(&mut waiting, QUEUE).await > 0 {
-            let loaded = if self.is_stale { self.load().await } else { Ok(()) };
+        while requests.blocking_recv_many(&mut waiting, QUEUE) > 0 {
+            let loaded = if self.is_stale { self.load() } else { Ok(()) };
             let mut group = Group { head: self.committed.lock().head.clone(), ..Group::default() };
             let take = |(work, reply): Request| {
                 (loaded.clone().and_then(|()| self.add(&mut group, work)), reply)
             };
             let taken: Vec<_> = waiting.drain(..).map(take).collect();
-            let saved = if loaded.is_ok() { self.save(group).await } else { loaded };
-            self.is_stale = saved.is_err();
+            let saved = if loaded.is_ok() { self.save(group) } else { loaded };
+            self.is_stale |= saved.is_err();
             for (applied, reply) in taken {
                 let _ = reply.send(saved.clone().and(applied));
+            }
+            if requests.is_empty() {
+                self.is_stale |= self.keeper.with(Database::settle).is_err();
             }
         }
     }
@@ -200,18 +216,15 @@ impl Writer {
         Ok(true)
     }
 
-    async fn save(&mut self, mut group: Group) -> Result<(), LedgerError> {
+    fn save(&mut self, mut group: Group) -> Result<(), LedgerError> {
         let before = self.committed.lock().head.clone();
         if group.writes.is_empty() && group.head == before {
             return Ok(());
         }
-        if let Some(at) = group.first_at {
-            self.trail
-                .append(&group.lines, before.seq + 1, at)
-                .map_err(|error| self.disk_error(error))?;
-        }
+        let line = group.first_at.map(|at| self.trail.place(group.lines, before.seq + 1, at));
+        let line = line.transpose().map_err(|error| self.disk_error(error))?;
         group.writes.push(self.meta(&group.head));
-        self.store.commit(group.writes).await.map_err(failed)?;
+        self.commit(group.writes, line)?;
         if group.head.dropped > before.dropped
             && let Err(error) = self.trail.remove_retired(&group.head)
         {

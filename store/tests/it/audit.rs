@@ -5,7 +5,7 @@ use std::ops::Range;
 use larkrein_core::ports::{AuditRecord, Store, Write};
 use larkrein_store::{SledStore, read_audit};
 
-use crate::support::{files_under, fresh, record};
+use crate::support::{copy_of, files_under, fresh, record};
 
 fn records(numbers: Range<u64>) -> Vec<AuditRecord> {
     numbers.map(record).collect()
@@ -32,25 +32,30 @@ async fn the_newest_records_can_be_read_while_the_store_is_open() {
 
 #[tokio::test]
 async fn lines_that_a_power_cut_tore_come_back_once() {
-    let (state, store) = fresh();
+    let (before, store) = fresh();
     append(&store, &records(0..10)).await;
+    let state = copy_of(before.path());
     let path = state.path().join("audit/000000.jsonl");
     let whole = fs::read(&path).unwrap();
     fs::write(&path, [&whole[..whole.len() / 2 + 7], &[0; 20]].concat()).unwrap();
     assert_eq!(read_audit(state.path(), 99).unwrap(), records(0..5));
 
-    store.load().await.unwrap();
-    append(&store, &records(10..11)).await;
+    append(&SledStore::open(state.path()).unwrap(), &records(10..11)).await;
     assert_eq!(read_audit(state.path(), 99).unwrap(), records(0..11));
 }
 
 #[tokio::test]
-async fn the_database_lets_go_of_lines_that_are_safe_in_their_file() {
+async fn a_commit_stands_if_its_line_cannot_be_copied_but_the_next_is_refused() {
     let (state, store) = fresh();
-    append(&store, &records(0..300)).await;
-    fs::remove_dir_all(state.path().join("audit")).unwrap();
     store.load().await.unwrap();
-    assert_eq!(read_audit(state.path(), 999).unwrap(), records(200..300));
+    let obstacle = state.path().join("audit/000000.jsonl");
+    fs::create_dir(&obstacle).unwrap();
+    append(&store, &records(0..1)).await;
+    assert!(store.commit(vec![Write::Audit(record(1))]).await.is_err());
+
+    fs::remove_dir(obstacle).unwrap();
+    store.load().await.unwrap();
+    assert_eq!(read_audit(state.path(), 99).unwrap(), records(0..1));
 }
 
 #[tokio::test]

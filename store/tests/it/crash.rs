@@ -11,6 +11,11 @@ use tempfile::TempDir;
 
 use crate::support::{child, child_state, files_under, passes, put, record, row, rows, set};
 
+/// Long enough for a checkpoint every few commits.
+fn body(key: &str) -> String {
+    key.repeat(20_000)
+}
+
 #[tokio::test]
 async fn a_kill_loses_no_answered_commit_and_tears_none() {
     if let Some(state) = child_state() {
@@ -18,7 +23,7 @@ async fn a_kill_loses_no_answered_commit_and_tears_none() {
         let done = rows(&store).await.len() as u64 / 2;
         for n in done..done + 1000 {
             let (a, b) = (put(&format!("a/{n:05}"), "", Keep), format!("b/{n:05}"));
-            let mut writes = vec![a, put(&b, "", set(&b)), Write::Audit(record(n))];
+            let mut writes = vec![a, put(&b, "", set(&body(&b))), Write::Audit(record(n))];
             writes.extend(n.checked_sub(1).map(|n| put(&format!("b/{n:05}"), "", Erase)));
             store.commit(writes).await.unwrap();
             println!("answered {n}");
@@ -41,7 +46,7 @@ async fn a_kill_loses_no_answered_commit_and_tears_none() {
         let a = (0..commits).map(|n| row(&format!("a/{n:05}"), "", None));
         let b = (0..commits).map(|n| {
             let key = format!("b/{n:05}");
-            row(&key, "", (n + 1 == commits).then_some(&key))
+            row(&key, "", (n + 1 == commits).then_some(&body(&key)))
         });
         assert_eq!(rows, Vec::from_iter(a.chain(b)));
         assert_eq!(files_under(&state.path().join("store/bodies")).len(), 1);
@@ -50,7 +55,29 @@ async fn a_kill_loses_no_answered_commit_and_tears_none() {
     }
 }
 
-/// A kill cannot reveal a missing sync, since the kernel keeps what was written. The calls can.
+/// Runs this test as a child, which writes the file `answer` to mark each answer. A kill cannot
+/// reveal a missing sync, since the kernel keeps what was written. The calls can.
+#[cfg(target_os = "linux")]
+fn calls_between_answers() -> Vec<String> {
+    let folder = TempDir::new().unwrap();
+    let state = folder.path().canonicalize().unwrap();
+    let trace = state.join("trace");
+    let calls = "trace=write,pwrite64,fsync,fdatasync";
+    passes(child(&["strace", "-fy", "-e", calls, "-o", trace.to_str().unwrap()], &state));
+
+    let trace = fs::read_to_string(trace).unwrap();
+    let mut steps: Vec<String> = trace
+        .lines()
+        .filter_map(|line| {
+            let (call, rest) = line.split_once(&format!("<{}/", state.display()))?;
+            let verb = if call.contains("sync(") { "sync" } else { "write" };
+            Some(format!("{verb} {}", rest.split_once('>')?.0.trim_start_matches("store/")))
+        })
+        .collect();
+    steps.dedup_by(|a, b| a == b && a.starts_with("write ") && a != "write answer");
+    steps.split(|step| step == "write answer").map(|calls| calls.join(", ")).collect()
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 #[ignore = "needs the peers: cargo xtask test"]
@@ -68,33 +95,42 @@ async fn a_commit_is_answered_only_after_its_syncs_and_makes_no_others() {
             store.commit(writes).await.unwrap();
             mark();
         }
+        store.commit(vec![put("l", "2", Erase)]).await.unwrap();
+        mark();
+        drop(store);
+        mark();
         return;
     }
-    let folder = TempDir::new().unwrap();
-    let state = folder.path().canonicalize().unwrap();
-    let trace = state.join("trace");
-    let calls = "trace=write,pwrite64,fsync,fdatasync";
-    passes(child(&["strace", "-fy", "-e", calls, "-o", trace.to_str().unwrap()], &state));
-
-    let trace = fs::read_to_string(trace).unwrap();
-    let mut steps: Vec<String> = trace
-        .lines()
-        .filter_map(|line| {
-            let (call, rest) = line.split_once(&format!("<{}/", state.display()))?;
-            let verb = if call.contains("sync(") { "sync" } else { "write" };
-            Some(format!("{verb} {}", rest.split_once('>')?.0.trim_start_matches("store/")))
-        })
-        .collect();
-    steps.dedup_by(|a, b| a == b && a == "write sled/db");
-    let commits: Vec<_> =
-        steps.split(|step| step == "write answer").map(|c| c.join(", ")).collect();
+    let commits = calls_between_answers();
     assert_eq!(
         commits[1..4],
         [
-            "write bodies/0, sync bodies/0, write bodies/1, sync bodies/1, sync bodies, \
-             write sled/db, sync sled/db, write commits",
-            "write sled/db, sync sled/db, write commits, write audit/000000.jsonl",
+            "write journal, sync journal, write commits",
+            "write journal, sync journal, write commits, write audit/000000.jsonl",
             "",
         ]
     );
+    assert!(commits[4].starts_with("write journal, sync journal, write commits, write journal"));
+    // The journal lets go of nothing that is not durable elsewhere.
+    let checkpoint = "write bodies/0, sync bodies/0, sync bodies, sync audit/000000.jsonl, sync audit, \
+                      write sled/db, sync sled/db, write commits, write journal, sync journal";
+    assert!(commits[5].contains(checkpoint), "{}", commits[5]);
+}
+
+#[cfg(all(target_os = "linux", feature = "guard"))]
+#[tokio::test]
+#[ignore = "needs the peers: cargo xtask test"]
+async fn an_audited_call_is_answered_after_one_sync() {
+    use larkrein_contract::ledger::{chain, noted};
+    use larkrein_core::guard::Ledger;
+
+    let Some(state) = child_state() else {
+        let expected = "write trail/000000000001.jsonl, write journal, sync journal, write commits";
+        return assert_eq!(calls_between_answers()[1..3], [expected; 2]);
+    };
+    let ledger = larkrein_store::SledLedger::open(&state, chain(1)).await.unwrap();
+    for at in 1..=3 {
+        fs::write(state.join("answer"), ".").unwrap();
+        ledger.commit(noted(vec![], at)).await.unwrap();
+    }
 }

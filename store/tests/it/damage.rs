@@ -8,7 +8,9 @@ use larkrein_core::ports::{Row, Store, StoreError};
 use larkrein_store::SledStore;
 use tempfile::TempDir;
 
-use crate::support::{child, child_state, files_under, fresh, passes, put, row, rows, set};
+use crate::support::{
+    child, child_state, copy_of, files_under, fresh, passes, put, row, rows, set,
+};
 
 async fn filled() -> (TempDir, Vec<Row>) {
     let (state, store) = fresh();
@@ -20,16 +22,6 @@ async fn filled() -> (TempDir, Vec<Row>) {
         rows.push(row(&key, &value, None));
     }
     (state, rows)
-}
-
-fn copy_of(state: &Path) -> TempDir {
-    let copy = TempDir::new().unwrap();
-    for file in files_under(state) {
-        let target = copy.path().join(file.strip_prefix(state).unwrap());
-        fs::create_dir_all(target.parent().unwrap()).unwrap();
-        fs::copy(file, target).unwrap();
-    }
-    copy
 }
 
 async fn refusal(state: &Path) -> String {
@@ -56,6 +48,7 @@ async fn each_missing_or_altered_file_is_named() {
         ("format", Some("one\n"), "format is garbled"),
         ("commits", None, "commits is missing"),
         ("commits", Some(""), "commits is garbled"),
+        ("journal", None, "journal is missing"),
         ("bodies/0", None, "bodies/0 is missing"),
         ("bodies/0", Some("test"), "bodies/0 has been altered"),
     ] {
@@ -86,10 +79,10 @@ async fn a_database_that_rolled_back_is_refused_until_it_is_moved_aside() {
 async fn a_newer_format_asks_for_an_upgrade() {
     let (state, _) = filled().await;
     let format = state.path().join("store/format");
-    assert_eq!(fs::read_to_string(&format).unwrap(), "1\n");
-    fs::write(format, "2\n").unwrap();
+    assert_eq!(fs::read_to_string(&format).unwrap(), "2\n");
+    fs::write(format, "3\n").unwrap();
     let text = refusal(state.path()).await;
-    assert!(text.contains("format 2") && text.contains("Upgrade"), "{text}");
+    assert!(text.contains("format 3") && text.contains("Upgrade"), "{text}");
 }
 
 #[tokio::test]

@@ -2,19 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use larkrein_core::ports::BodyWrite::{Erase, Keep};
 use larkrein_core::ports::{KEY_LIMIT_BYTES, Store, StoreError, VALUE_LIMIT_BYTES, Write};
 use larkrein_store::{SledStore, read_stored};
 use tempfile::TempDir;
 
-use crate::support::{files_under, fresh, put, record, row, rows, set, wait_until};
-
-fn holds(state: &Path, marker: &str) -> bool {
-    let contents = files_under(state).into_iter().filter_map(|path| fs::read(path).ok());
-    contents.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(marker))
-}
+use crate::support::{files_under, fresh, holds, put, record, row, rows, set, wait_until};
 
 #[tokio::test]
 async fn a_dropped_body_is_zeroed_and_leaves_the_state_folder() {
@@ -23,6 +17,11 @@ async fn a_dropped_body_is_zeroed_and_leaves_the_state_folder() {
     for dropping in [put("k", "", Erase), Write::Delete("k".into()), put("k", "", set("other"))] {
         store.commit(vec![put("k", "", set("MARKER"))]).await.unwrap();
         assert!(holds(state.path(), "MARKER"));
+        store.commit(vec![dropping.clone()]).await.unwrap();
+        assert!(!holds(state.path(), "MARKER"), "while it is in the journal");
+
+        store.commit(vec![put("k", "", set("MARKER"))]).await.unwrap();
+        store.load().await.unwrap();
         // A second name for the file shows what became of its blocks.
         let link = elsewhere.path().join("link");
         let file = files_under(&bodies).pop().unwrap();
@@ -65,10 +64,12 @@ async fn everything_is_private() {
     let state = parent.path().join("state");
     let store = SledStore::open(&state).unwrap();
     store.commit(vec![put("k", "", set("body")), Write::Audit(record(1))]).await.unwrap();
+    store.load().await.unwrap();
     let mode = |name| fs::metadata(state.join(name)).unwrap().permissions().mode() & 0o777;
     assert_eq!(["", "store", "store/bodies", "store/sled", "audit"].map(mode), [0o700; 5]);
-    let files = ["store/key", "store/bodies/0", "store/sled/db", "audit/000000.jsonl"];
-    assert_eq!(files.map(mode), [0o600; 4]);
+    let files =
+        ["store/key", "store/journal", "store/bodies/0", "store/sled/db", "audit/000000.jsonl"];
+    assert_eq!(files.map(mode), [0o600; 5]);
 }
 
 #[tokio::test]

@@ -29,7 +29,7 @@ async fn the_store_outlasts_a_limit_on_file_size() {
 async fn the_store_outlasts_a_full_disk() {
     let Some(disk) = child_state() else {
         let disk = TempDir::new().unwrap();
-        let mount = r#"mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@""#;
+        let mount = r#"mount -t tmpfs -o size=8m tmpfs "$0" && exec "$@""#;
         let wrapper = ["unshare", "-rm", "sh", "-c", mount, disk.path().to_str().unwrap()];
         if !Command::new("env").args(wrapper).arg("true").status().unwrap().success() {
             return eprintln!("skipped: this system does not let the test mount a tmpfs");
@@ -37,7 +37,7 @@ async fn the_store_outlasts_a_full_disk() {
         return passes(child(&wrapper, disk.path()));
     };
     let ballast = disk.join("ballast");
-    let fill = || drop(fs::write(&ballast, vec![1; 5 << 20]).unwrap_err());
+    let fill = || drop(fs::write(&ballast, vec![1; 9 << 20]).unwrap_err());
     check(&disk.join("state"), fill, || fs::remove_file(&ballast).unwrap()).await;
 }
 
@@ -55,8 +55,9 @@ async fn check(state: &Path, fill: impl Fn(), make_room: impl Fn()) {
     let value = "v".repeat(4000);
     let mut answered = Vec::new();
     for body in [None, Some(value.repeat(10)), None] {
+        let bodies = rows(&store).await.iter().filter(|row| row.body.is_some()).count();
         fill();
-        // sled has some room in hand, so commits may go on for a while.
+        // The journal has its room in hand, so commits may go on for a while.
         let (error, refused) = loop {
             let key = format!("{:05}", answered.len());
             let write = put(&key, &value, body.as_deref().map_or(Keep, set));
@@ -67,7 +68,7 @@ async fn check(state: &Path, fill: impl Fn(), make_room: impl Fn()) {
             }
         };
         is_full(error);
-        assert!(files_under(&state.join("store/bodies")).is_empty());
+        assert_eq!(files_under(&state.join("store/bodies")).len(), bodies);
         is_full(store.commit(Vec::new()).await.unwrap_err());
         for _ in 0..2 {
             store.load().await.err().into_iter().for_each(is_full);

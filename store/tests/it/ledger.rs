@@ -11,6 +11,8 @@ use larkrein_core::guard::{Entry, Ledger, TrailQuery};
 use larkrein_store::{SledLedger, SledTrail};
 use tempfile::TempDir;
 
+use crate::support::copy_of;
+
 async fn open(folder: &Path) -> SledLedger {
     SledLedger::open(folder, chain(1)).await.unwrap()
 }
@@ -83,6 +85,23 @@ async fn lines_of_a_commit_that_never_happened_are_cut_off() {
     let ledger = open(folder.path()).await;
     ledger.commit(noted(vec![], 2)).await.unwrap();
     assert_eq!(verified(&ledger).await, Ok(2));
+}
+
+#[tokio::test]
+async fn lines_that_a_power_cut_took_come_back_but_not_those_that_were_retired() {
+    let before = TempDir::new().unwrap();
+    let ledger = open(before.path()).await;
+    for at in [1, DAY_MS + 1, 2 * DAY_MS + 1, 2 * DAY_MS + 2] {
+        ledger.commit(noted(vec![], at)).await.unwrap();
+    }
+    ledger.sweep(Timestamp::default(), Timestamp::from_millis(DAY_MS + 2)).await.unwrap();
+    let after = copy_of(before.path());
+    fs::write(after.path().join("trail/000000000003.jsonl"), [0; 100]).unwrap();
+
+    let ledger = open(after.path()).await;
+    ledger.commit(noted(vec![], 2 * DAY_MS + 3)).await.unwrap();
+    assert_eq!(verified(&ledger).await, Ok(4));
+    assert!(!after.path().join("trail/000000000001.jsonl").exists());
 }
 
 #[tokio::test]

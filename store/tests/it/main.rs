@@ -7,7 +7,9 @@ mod contract;
 mod crash;
 mod damage;
 mod files;
+mod format_1;
 mod full_disk;
+mod journal;
 #[cfg(feature = "guard")]
 mod ledger;
 #[cfg(feature = "postgres")]

@@ -20,6 +20,25 @@ pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 
+/// Of an open store, this is what a kill would leave.
+pub(crate) fn copy_of(state: &Path) -> TempDir {
+    let copy = TempDir::new().unwrap();
+    for file in files_under(state) {
+        let target = copy.path().join(file.strip_prefix(state).unwrap());
+        fs::create_dir_all(target.parent().unwrap()).unwrap();
+        fs::copy(file, target).unwrap();
+    }
+    if state.join("store/bodies").exists() {
+        fs::create_dir_all(copy.path().join("store/bodies")).unwrap();
+    }
+    copy
+}
+
+pub(crate) fn holds(state: &Path, marker: &str) -> bool {
+    let contents = files_under(state).into_iter().filter_map(|path| fs::read(path).ok());
+    contents.into_iter().any(|bytes| String::from_utf8_lossy(&bytes).contains(marker))
+}
+
 pub(crate) fn wait_until(condition: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
