@@ -21,9 +21,9 @@ impl InstallKey {
 
     /// The first `digits` hex digits of [`digest`](Self::digest).
     pub fn hex(&self, purpose: &str, value: &str, digits: usize) -> String {
-        let mut text = hex::encode(self.digest(purpose, value));
-        text.truncate(digits);
-        text
+        let mut text = [0; 64];
+        hex::encode_to_slice(self.digest(purpose, value), &mut text).expect("two digits a byte");
+        String::from_utf8_lossy(text.get(..digits).unwrap_or(&text)).into_owned()
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::shell::{Result, cargo, output};
 
 /// What the core may depend on directly.
-const ALLOWED: [&str; 18] = [
+const ALLOWED: [&str; 19] = [
     "async-trait",
     "base64",
     "cel",
@@ -13,6 +13,7 @@ const ALLOWED: [&str; 18] = [
     "hmac",
     "ipnet",
     "jiff",
+    "memchr",
     "pulldown-cmark",
     "regex",
     "serde",

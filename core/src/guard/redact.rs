@@ -1,8 +1,10 @@
 //! Masks what tools send back. Every span is found on the original text and replaced once, and
 //! JSON is masked value by value, so it stays valid and keeps its order and its long numbers.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -36,9 +38,9 @@ pub type Hits = BTreeMap<String, u32>;
 #[derive(Clone)]
 pub struct Redactor {
     key: InstallKey,
-    literals: Vec<String>,
+    literals: Arc<[String]>,
     built_in: Vec<(&'static str, Finder)>,
-    patterns: Vec<(String, Regex)>,
+    patterns: Vec<(String, Arc<Regex>)>,
 }
 
 /// Whether masking may have changed `value`.
@@ -90,21 +92,25 @@ fn is_data(text: &str) -> bool {
 impl Redactor {
     /// Every mask, but for those that `tool` is excepted from.
     pub fn new(keyring: &Keyring, manifest: &Manifest, vault: &Vault, tool: Option<&Tool>) -> Self {
-        let applies =
-            |mask: &str| tool.is_none_or(|it| !it.unmasked.iter().any(|name| **name == *mask));
-        let patterns = manifest.masks.iter().filter(|(name, _)| applies(name));
-        Self {
+        let all = Self {
             key: keyring.hashes.clone(),
             literals: vault.values().flat_map(spellings).collect(),
-            built_in: BUILT_IN_MASKS
-                .into_iter()
-                .zip(FINDERS)
-                .filter(|(name, _)| applies(name))
-                .collect(),
-            patterns: patterns
+            built_in: BUILT_IN_MASKS.into_iter().zip(FINDERS).collect(),
+            patterns: (manifest.masks.iter())
                 .map(|(name, it)| (name.to_string(), it.anywhere().clone()))
                 .collect(),
+        };
+        all.for_tool(tool)
+    }
+
+    /// Without the masks that `tool` is excepted from.
+    #[must_use]
+    pub fn for_tool(mut self, tool: Option<&Tool>) -> Self {
+        for excepted in tool.iter().flat_map(|it| &it.unmasked) {
+            self.built_in.retain(|(name, _)| **name != **excepted);
+            self.patterns.retain(|(name, _)| **name != **excepted);
         }
+        self
     }
 
     /// Only the vault's values: an approver must see what they allow.
@@ -115,7 +121,7 @@ impl Redactor {
 
     /// Masks `text`. If it is JSON, so is the result.
     pub fn mask(&self, text: &str, hits: &mut Hits) -> String {
-        if is_data(text) { self.json(text, 0, hits) } else { self.prose(text, hits) }
+        if is_data(text) { self.json(text, 0, hits) } else { self.prose(text, hits).into_owned() }
     }
 
     /// Masks a value. One that is nested too deep to be read again is dropped.
@@ -129,22 +135,27 @@ impl Redactor {
 
     fn marker(&self, mask: &str, found: &str, hits: &mut Hits) -> String {
         *hits.entry(mask.to_owned()).or_default() += 1;
-        format!("[{mask}:{}]", self.key.hex("mask", found, FINGERPRINT_DIGITS))
+        ["[", mask, ":", &self.key.hex("mask", found, FINGERPRINT_DIGITS), "]"].concat()
     }
 
-    fn prose(&self, text: &str, hits: &mut Hits) -> String {
+    fn prose<'a>(&self, text: &'a str, hits: &mut Hits) -> Cow<'a, str> {
         let mut found: Vec<(Range<usize>, &str)> = Vec::new();
-        for literal in &self.literals {
-            found.extend(text.match_indices(literal).map(|(at, it)| (at..at + it.len(), VAULT)));
+        for literal in self.literals.iter().filter(|literal| literal.len() <= text.len()) {
+            spans::occurrences(text, literal).for_each(|span| found.push((span, VAULT)));
         }
         let is_base64 = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
         if text.len() < BINARY_BYTES || !text.bytes().all(is_base64) {
             for (name, find) in &self.built_in {
-                found.extend(find(text).into_iter().map(|span| (span, *name)));
+                for span in find(text) {
+                    found.push((span, name));
+                }
             }
             for (name, pattern) in &self.patterns {
                 found.extend(pattern.find_iter(text).map(|it| (it.range(), name.as_str())));
             }
+        }
+        if found.is_empty() {
+            return text.into();
         }
         found.retain(|(span, _)| !span.is_empty());
         found.sort_by_key(|(span, _)| span.start);
@@ -159,7 +170,7 @@ impl Redactor {
             masked.extend([before.split_at(copied).1, &self.marker(mask, value, hits)]);
             copied = span.end;
         }
-        masked + text.split_at(copied).1
+        (masked + text.split_at(copied).1).into()
     }
 
     /// `text` is valid JSON, so only strings and numbers need telling apart.
@@ -167,12 +178,10 @@ impl Redactor {
         let masks_fields = self.built_in.iter().any(|(name, _)| *name == SECRET);
         let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
         let (mut follows_secret_name, mut in_secret_list) = (false, false);
-        while let Some(at) = rest.find(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) {
+        while let Some(at) = rest.bytes().position(|it| matches!(it, b'"' | b'-' | b'0'..=b'9')) {
             let (between, from_token) = rest.split_at(at);
             let (token, after) = from_token.split_at(token_len(from_token));
-            // A lone surrogate is the one string that is valid here and still does not decode.
-            let value: String =
-                serde_json::from_str(token).unwrap_or_else(|_| token.trim_matches('"').to_owned());
+            let value = decoded(token);
             let is_joined_by =
                 |marks: &str| between.chars().filter(|c| !c.is_whitespace()).eq(marks.chars());
             in_secret_list = (follows_secret_name && is_joined_by(":["))
@@ -180,12 +189,12 @@ impl Redactor {
             let is_secret =
                 (in_secret_list || (follows_secret_name && is_joined_by(":"))) && !value.is_empty();
             let changed = if is_secret {
-                self.marker(SECRET, &value, hits)
+                self.marker(SECRET, &value, hits).into()
             } else if depth < EMBEDDING_LIMIT
                 && value.trim_start().starts_with(['{', '['])
                 && is_data(&value)
             {
-                self.json(&value, depth + 1, hits)
+                self.json(&value, depth + 1, hits).into()
             } else {
                 self.prose(&value, hits)
             };
@@ -202,6 +211,12 @@ impl Redactor {
         }
         masked + rest
     }
+}
+
+fn decoded(token: &str) -> Cow<'_, str> {
+    // A lone surrogate is the one string that is valid here and still does not decode.
+    let unescaped = token.as_bytes().contains(&b'\\').then(|| serde_json::from_str(token).ok());
+    unescaped.flatten().map_or_else(|| token.trim_matches('"').into(), Cow::Owned)
 }
 
 /// The length of the string or number that `json` starts with.

@@ -7,15 +7,17 @@ use std::ops::Range;
 use super::named::password;
 use super::shape::{is_word, runs};
 
-const MYSQL: &str = "mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump";
+const PROGRAMS: [&str; 7] =
+    ["curl", "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mariadb", "mariadb-dump"];
 const SEPARATORS: [char; 7] = [';', '&', '|', '(', ')', '`', '\n'];
 
 pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let mut covered = 0;
-    for span in runs(text.as_bytes(), is_word) {
+    let bytes = text.as_bytes();
+    for span in runs(bytes, is_word).filter(|word| matches!(bytes[word.start], b'c' | b'm')) {
         let (through, mut rest) = text.split_at(span.end);
         let (before, name) = through.split_at(span.start);
-        let is_known = name == "curl" || MYSQL.split(' ').any(|program| program == name);
+        let is_known = PROGRAMS.contains(&name);
         if span.start < covered || !is_known || !rest.starts_with(' ') || !is_run(before) {
             continue;
         }

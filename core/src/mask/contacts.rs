@@ -21,10 +21,12 @@ pub fn remove_contacts(text: &str) -> Option<String> {
 
 /// One ASCII byte for each visible character, and where each starts in `text`.
 pub(super) fn decode(text: &str) -> (Vec<u8>, Vec<usize>) {
-    let (mut plain, mut offsets) = (Vec::new(), Vec::new());
+    let (mut plain, mut offsets) =
+        (Vec::with_capacity(text.len()), Vec::with_capacity(text.len() + 1));
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
-        let (code, len) = entity(rest).unwrap_or((first.into(), first.len_utf8()));
+        let entity = if first == '&' { entity(rest) } else { None };
+        let (code, len) = entity.unwrap_or((first.into(), first.len_utf8()));
         let code = if (0xFF01..=0xFF5E).contains(&code) { code - 0xFEE0 } else { code };
         if !matches!(code, 0x200B..=0x200D | 0x2060 | 0xFEFF) {
             plain.push(u8::try_from(code).ok().filter(u8::is_ascii).unwrap_or(0));
@@ -60,7 +62,7 @@ pub(super) fn mobile_numbers(plain: &[u8]) -> impl Iterator<Item = Range<usize>>
     const LAYOUTS: [&[u8]; 4] =
         [b"1m#########", b"1m#-####-####", b"861m#########", b"00861m#########"];
     let is_part = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-    runs(plain, is_part).filter_map(move |word| {
+    runs(plain, is_part).filter(|word| plain[word.start].is_ascii_digit()).filter_map(move |word| {
         let rest = &plain[word.start..];
         let has_code = plain[..word.start].ends_with(b"+");
         let mainland = LAYOUTS.iter().find(|layout| {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::shape::{longest_alphanumeric_run, runs};
+use super::shape::{longest_alphanumeric_run, occurrences, runs};
 
 /// PEM, OpenSSH and PGP wrap at 64 to 76 characters.
 const FULL_LINE_BYTES: usize = 60;
@@ -16,8 +16,8 @@ const HEADER_WORDS: &str = "Proc Type ENCRYPTED DEK Info AES DES EDE3 CBC Versio
 pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let bytes = text.as_bytes();
     let mut previous_end = 0;
-    for (at, label) in text.match_indices("PRIVATE KEY") {
-        let (before, after) = (text.split_at(at).0, text.split_at(at + label.len()).1);
+    for label in occurrences(text, "PRIVATE KEY") {
+        let (before, after) = (text.split_at(label.start).0, text.split_at(label.end).1);
         let Some(body) = after.strip_prefix(" BLOCK").unwrap_or(after).strip_prefix("-----") else {
             continue;
         };

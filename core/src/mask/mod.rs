@@ -88,7 +88,7 @@ impl Masker {
             rule(text, &mut found);
         }
         for literal in &self.literals {
-            found.extend(text.match_indices(&**literal).map(|(at, _)| at..at + literal.len()));
+            found.extend(shape::occurrences(text, literal));
         }
         let spans = merged(found)
             .into_iter()

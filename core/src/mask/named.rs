@@ -4,12 +4,14 @@
 //! The looser the form, the more the value must look like a secret, because `password: String` and
 //! `token = next_token` are ordinary code.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use super::shape::{
-    has_digit, is_inert, is_word, longest_alphanumeric_run, looks_random, mentions, run_len, runs,
-    sample,
+    has_digit, is_inert, is_word, longest_alphanumeric_run, looks_random, mentions, occurrences,
+    run_len, runs, sample,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,12 @@ const ENDINGS: [(&str, Kind); 5] = [
     ("key sig signature ticket", Kind::Parameter),
 ];
 
+static EACH_ENDING: LazyLock<Vec<(&[u8], Kind)>> = LazyLock::new(|| {
+    (ENDINGS.iter())
+        .flat_map(|&(endings, kind)| endings.split(' ').map(move |it| (it.as_bytes(), kind)))
+        .collect()
+});
+
 const CHINESE_NAMES: [(&str, Kind); 5] = [
     ("密码", Kind::Password),
     ("口令", Kind::Password),
@@ -59,10 +67,9 @@ enum Form {
 
 pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
     let bytes = text.as_bytes();
-    let endings = endings();
-    let run_as_commands = variables_run_as_commands(text);
+    let run_as_commands = LazyCell::new(|| variables_run_as_commands(text));
     let mut covered = 0;
-    for name in runs(bytes, is_word) {
+    for name in runs(bytes, is_word).filter(|word| may_have_value(bytes, word)) {
         if name.start >= covered {
             for (cookie, value) in cookies(text, name.clone()) {
                 covered = text.len() - value.len();
@@ -71,22 +78,36 @@ pub(super) fn find(text: &str, found: &mut Vec<Range<usize>>) {
             }
         }
         if name.start >= covered
-            && let Some(value) = value_of(text, name.clone(), &endings)
+            && let Some(value) = value_of(text, name.clone())
             && !run_as_commands.contains(&bytes[name])
         {
             covered = value.end;
             found.push(value);
         }
     }
+    if text.is_ascii() {
+        return;
+    }
     for (name, kind) in CHINESE_NAMES {
-        found.extend(text.match_indices(name).filter_map(|(at, _)| {
-            let after = text.split_at(at + name.len()).1;
+        found.extend(occurrences(text, name).filter_map(|name| {
+            let after = text.split_at(name.end).1;
             let rest = after
                 .strip_prefix(['是', '为'])
                 .map(|rest| spaces(rest.trim_start_matches([':', '：'])));
             secret(text, rest.or_else(|| past_separator(after))?, kind, Form::Expression)
         }));
     }
+}
+
+/// Rules out most words of prose at a glance: only a flag or `Bearer` has a value that no quote,
+/// separator or table's bar comes before.
+fn may_have_value(bytes: &[u8], word: &Range<usize>) -> bool {
+    let (name, after) = (&bytes[word.clone()], &bytes[word.end..]);
+    after.iter().find(|byte| !matches!(byte, b' ' | b'\t')).is_some_and(|next| {
+        matches!(next, b'"' | b'\'' | b'\\' | b'`' | b'*' | b':' | b'=' | b'|' | 0x80..)
+            || name[0] == b'-'
+            || name.eq_ignore_ascii_case(b"bearer")
+    })
 }
 
 /// If `header` names a cookie header, each cookie's name and the text from its value on.
@@ -128,21 +149,21 @@ fn variables_run_as_commands(text: &str) -> BTreeSet<&[u8]> {
     variables.collect()
 }
 
-fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<Range<usize>> {
+fn value_of(text: &str, span: Range<usize>) -> Option<Range<usize>> {
     let (before, after) = text.split_at(span.end);
     let (before, name) = before.split_at(span.start);
     if name.eq_ignore_ascii_case("bearer") {
         return secret(text, spaces(after.strip_prefix(' ')?), Kind::Authorization, Form::Argument);
     }
+    let kind = kind_of(name)?;
     if let Some(cell) = next_cell(before, after) {
         // In a shell this is a pipeline, so only a random value counts, as for a parameter.
-        let is_named = kind_of(name, endings)? != Kind::Parameter;
+        let is_named = kind != Kind::Parameter;
         return secret(text, cell, Kind::Parameter, Form::Expression).filter(|_| is_named);
     }
     let is_flag = name.starts_with("--") && after.starts_with([' ', '=']);
     let assigned = past_separator(after);
     let rest = assigned.or_else(|| is_flag.then(|| spaces(after)))?;
-    let kind = kind_of(name, endings)?;
 
     let is_joined = after.starts_with('=');
     let in_query = is_joined && before.ends_with(['?', '&']);
@@ -167,33 +188,32 @@ fn value_of(text: &str, span: Range<usize>, endings: &[(&str, Kind)]) -> Option<
     }
 }
 
-fn endings() -> Vec<(&'static str, Kind)> {
-    (ENDINGS.iter())
-        .flat_map(|&(endings, kind)| endings.split(' ').map(move |ending| (ending, kind)))
-        .collect()
-}
-
 /// Whether a field of this name, in data rather than code, holds a secret whatever its value.
 #[cfg(feature = "guard")]
 pub(super) fn names_a_secret(name: &str) -> bool {
-    match kind_of(name, &endings()) {
+    match kind_of(name) {
         Some(Kind::Password | Kind::Key | Kind::Authorization) => true,
         // The caller needs a token that only turns the page.
         Some(Kind::Token) => !mentions(name.as_bytes(), "page next cursor continuation sync"),
         Some(Kind::Parameter) => false,
-        None => CHINESE_NAMES.iter().any(|(ending, _)| name.ends_with(ending)),
+        None => !name.is_ascii() && CHINESE_NAMES.iter().any(|(ending, _)| name.ends_with(ending)),
     }
 }
 
-fn kind_of(name: &str, endings: &[(&str, Kind)]) -> Option<Kind> {
+fn kind_of(name: &str) -> Option<Kind> {
     // `bypass` and `GIT_ASKPASS` are not passwords.
     if name.ends_with("_PASS") || name == "SSHPASS" {
         return Some(Kind::Password);
     }
     let letters =
         || name.bytes().rev().filter(u8::is_ascii_alphanumeric).map(|b| b.to_ascii_lowercase());
-    let matches = |ending: &str| letters().take(ending.len()).eq(ending.bytes().rev());
-    endings.iter().find(|(ending, _)| matches(ending)).map(|&(_, kind)| kind)
+    let mut from_the_end = letters();
+    let last_two = (from_the_end.next()?, from_the_end.next()?);
+    let matches = |ending: &[u8]| {
+        matches!(*ending, [.., before, last] if (last, before) == last_two)
+            && letters().take(ending.len()).eq(ending.iter().rev().copied())
+    };
+    EACH_ENDING.iter().find(|(ending, _)| matches(ending)).map(|&(_, kind)| kind)
 }
 
 /// The next cell of a Markdown table, if the name between `before` and `after` fills one.

@@ -2,16 +2,35 @@
 
 use std::ops::Range;
 
+use memchr::{memchr, memmem};
+
 /// A candidate is judged by this many bytes, so that rejecting one takes constant time.
 pub(super) const JUDGED_BYTES: usize = 64;
 
+/// For each byte, whether it is a letter, a digit or one of `marks`. Looking that up takes a third
+/// of the time of working it out.
+pub(super) const fn alphanumerics_and(marks: &[u8]) -> [bool; 256] {
+    let (mut table, mut at) = ([false; 256], 0);
+    while at < table.len() {
+        table[at] = (at as u8).is_ascii_alphanumeric();
+        at += 1;
+    }
+    let mut marks = marks;
+    while let [mark, rest @ ..] = marks {
+        (table[*mark as usize], marks) = (true, rest);
+    }
+    table
+}
+
 /// Inside a word, no shell splits, substitutes or redirects at this byte.
 pub(super) fn is_inert(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"-_./+=:@%^!#*?,~".contains(&byte)
+    static INERT: [bool; 256] = alphanumerics_and(b"-_./+=:@%^!#*?,~");
+    INERT[usize::from(byte)]
 }
 
 pub(super) fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
+    static IN_WORD: [bool; 256] = alphanumerics_and(b"_-");
+    IN_WORD[usize::from(byte)]
 }
 
 /// The length of the start of `bytes` that is all `wanted`.
@@ -33,6 +52,19 @@ pub(super) fn runs(
     std::iter::from_fn(move || {
         let start = end + bytes[end..].iter().position(|&byte| wanted(byte))?;
         end = start + run_len(&bytes[start..], &wanted);
+        Some(start..end)
+    })
+}
+
+/// Where `needle` is in `text`, as [`str::match_indices`] finds it. Most texts are a word or two,
+/// so no searcher is built before the needle's last byte turns up.
+pub(crate) fn occurrences(text: &str, needle: &str) -> impl Iterator<Item = Range<usize>> {
+    let (text, needle, mut end) = (text.as_bytes(), needle.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        let (last, others) = needle.split_last()?;
+        let earliest = end + memchr(*last, text.get(end + others.len()..)?)?;
+        let start = earliest + memmem::find(&text[earliest..], needle)?;
+        end = start + needle.len();
         Some(start..end)
     })
 }

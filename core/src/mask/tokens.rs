@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use super::named::is_placeholder;
 use super::shape::{
-    is_inert, is_word, longest_alphanumeric_run, looks_random, run_len, runs, sample,
+    alphanumerics_and, is_inert, is_word, longest_alphanumeric_run, looks_random, occurrences,
+    run_len, runs, sample,
 };
 
 /// What follows a prefix.
@@ -42,6 +43,11 @@ const TOKENS: [(&str, Tail); 14] = [
     ("bot/v2/hook/ bot/hook/", Tail::Hook),
     ("hooks.slack.com/services/ api/webhooks/", Tail::Hook),
 ];
+
+/// No prefix and tail together are shorter.
+const SHORTEST_TOKEN_BYTES: usize = 16;
+/// The bytes of all prefixes and tails.
+static IN_TOKEN: [bool; 256] = alphanumerics_and(b"_-.+/");
 
 impl Tail {
     /// The length of the tail that `rest` starts with, if it starts with one.
@@ -88,11 +94,12 @@ pub(super) fn prefixed(text: &str, found: &mut Vec<Range<usize>>) {
     let prefixes = &*SORTED_PREFIXES;
     let bytes = text.as_bytes();
     let mut covered = 0;
-    for start in word_starts(bytes) {
+    let stretches = runs(bytes, |byte| IN_TOKEN[usize::from(byte)])
+        .filter(|stretch| stretch.len() >= SHORTEST_TOKEN_BYTES);
+    for start in stretches.flat_map(|stretch| word_starts(bytes, stretch)) {
         let rest = &bytes[start..];
         // No prefix starts another, so only the last one that sorts before the text can match.
-        let candidates =
-            &prefixes[..prefixes.partition_point(|(prefix, _)| prefix.iter().le(rest))];
+        let candidates = &prefixes[..prefixes.partition_point(|(prefix, _)| *prefix <= rest)];
         if start >= covered
             && let Some(&(prefix, tail)) = candidates.last()
             && let Some(len) = rest.strip_prefix(prefix).and_then(|rest| tail.len_in(rest))
@@ -104,8 +111,9 @@ pub(super) fn prefixed(text: &str, found: &mut Vec<Range<usize>>) {
 }
 
 /// Where words start, counting `\n` and `%20` as the separators that they stand for.
-fn word_starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    runs(bytes, |byte| byte.is_ascii_alphanumeric()).flat_map(|word| {
+fn word_starts(bytes: &[u8], within: Range<usize>) -> impl Iterator<Item = usize> {
+    runs(&bytes[within.clone()], |byte| byte.is_ascii_alphanumeric()).flat_map(move |word| {
+        let word = within.start + word.start..within.start + word.end;
         let escape_len = match bytes[..word.start].last() {
             Some(b'\\') => Some(1),
             Some(b'%') => Some(2),
@@ -119,7 +127,7 @@ fn word_starts(bytes: &[u8]) -> impl Iterator<Item = usize> {
 /// JSON Web Tokens: three segments or more, of which the first is encoded JSON.
 pub(super) fn web_tokens(text: &str, found: &mut Vec<Range<usize>>) {
     let mut scanned = 0;
-    for (start, _) in text.match_indices("eyJ") {
+    for Range { start, .. } in occurrences(text, "eyJ") {
         if start < scanned {
             continue;
         }
@@ -156,8 +164,7 @@ fn unescaped_password(url: &[u8]) -> Option<Range<usize>> {
 
 /// The password in `scheme://user:password@host`, or a token that stands there alone.
 pub(super) fn url_passwords(text: &str, found: &mut Vec<Range<usize>>) {
-    for (at, separator) in text.match_indices("://") {
-        let start = at + separator.len();
+    for Range { end: start, .. } in occurrences(text, "://") {
         let rest = &text.as_bytes()[start..];
         // Stopping where the host must end keeps the real host visible.
         let authority = &rest[..run_len(rest, |byte| is_inert(byte) && !b"/?#".contains(&byte))];
@@ -171,6 +178,22 @@ pub(super) fn url_passwords(text: &str, found: &mut Vec<Range<usize>>) {
             }
             None if end >= 20 && looks_random(&authority[..end]) => found.push(start..start + end),
             _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_kind_of_token_is_skipped_for_its_length_or_its_bytes() {
+        for &(prefix, tail) in SORTED_PREFIXES.iter() {
+            assert!(prefix.iter().all(|&byte| IN_TOKEN[usize::from(byte)]));
+            let random = b"q7Lm2Xw9Rt4Zk8Vb";
+            for len in 0..SHORTEST_TOKEN_BYTES.saturating_sub(prefix.len()) {
+                assert_eq!(tail.len_in(&random[..len]), None);
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
@@ -122,7 +122,7 @@ impl Ord for Name {
 pub(crate) struct Pattern {
     pub(crate) source: String,
     /// Compiled again when first needed: each takes some 20 KiB, and a manifest may have thousands.
-    anywhere: OnceLock<Regex>,
+    anywhere: OnceLock<Arc<Regex>>,
     whole: OnceLock<Regex>,
 }
 
@@ -139,8 +139,9 @@ impl Pattern {
         format!("^(?:{})$", self.source)
     }
 
-    pub(crate) fn anywhere(&self) -> &Regex {
-        self.anywhere.get_or_init(|| compile(&self.source).expect("it compiled at the load"))
+    /// Shared, because a clone of a `Regex` starts with an empty cache.
+    pub(crate) fn anywhere(&self) -> &Arc<Regex> {
+        self.anywhere.get_or_init(|| compile(&self.source).expect("it compiled at the load").into())
     }
 
     pub(crate) fn whole(&self) -> &Regex {
