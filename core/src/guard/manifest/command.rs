@@ -82,7 +82,7 @@ impl Tool {
         ];
         let parameter = |(name, declaration)| {
             let parameter = Parameter::deserialize(declaration).expect("it is written above");
-            (self.name.beside(name), parameter)
+            (self.name.beside(name), Box::new(parameter))
         };
         self.parameters = BTreeMap::<Name, _>::from(declared.map(parameter));
         Ok(())

@@ -6,13 +6,13 @@ mod condition;
 mod parameter;
 mod tool;
 mod values;
+mod written;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 pub(super) use self::command::{Amount, Language, Sandbox};
 pub(super) use self::condition::{Condition, Facts};
@@ -21,6 +21,8 @@ pub(super) use self::tool::{Argument, Method};
 pub use self::tool::{Executor, SideEffect, Tool};
 pub(super) use self::values::{Name, Piece, Rate, Template, is_name};
 use self::values::{Offset, Pattern};
+use self::written::Written;
+pub(super) use self::written::refuse_blanks;
 
 /// In `allowed_agents`, every agent that the manifest knows.
 pub(super) const EVERY_AGENT: &str = "*";
@@ -46,7 +48,7 @@ pub struct Manifest {
     #[serde(default)]
     pub(super) coding: super::coding::Section,
     #[serde(default, rename = "tools")]
-    listed: Vec<Tool>,
+    listed: Vec<Arc<Tool>>,
     #[serde(skip)]
     pub(super) tools: BTreeMap<String, Arc<Tool>>,
 }
@@ -151,14 +153,6 @@ pub(super) fn read_yaml<T: DeserializeOwned>(text: &str) -> Result<T, ManifestEr
     })
 }
 
-/// A `when:` or `pattern:` whose value was lost must not read as no rule at all.
-pub(super) fn refuse_blanks(name: &Name, entry: &serde_json::Value) -> Result<(), ManifestError> {
-    let blank = entry.as_object().into_iter().flatten().find(|(_, value)| value.is_null());
-    blank.map_or(Ok(()), |(key, _)| {
-        Err(name.fault(format!("has an empty `{key}`; fill it in or remove it")))
-    })
-}
-
 impl Manifest {
     /// Reads and checks a manifest.
     ///
@@ -166,36 +160,29 @@ impl Manifest {
     /// The first thing that is wrong with it.
     pub fn parse(text: &str) -> Result<Self, ManifestError> {
         let mut manifest: Self = read_yaml(text)?;
-        let mut plain: serde_json::Value = read_yaml(text)?;
-        if plain.get("tools").or(plain.get("coding")).is_none() {
+        let written: Written = read_yaml(text)?;
+        if written.tools.is_none() && written.coding.is_none() {
             let message = "a manifest needs `tools:` or `coding:`".to_owned();
             return Err(ManifestError { line: 1, message });
         }
-        plain.sort_all_objects();
-        for (index, mut tool) in std::mem::take(&mut manifest.listed).into_iter().enumerate() {
-            refuse_blanks(&tool.name, &plain["tools"][index])?;
-            for (name, parameter) in &mut tool.parameters {
-                let declaration = &plain["tools"][index]["parameters"][&**name];
-                refuse_blanks(name, declaration)?;
-                parameter.identify(name, declaration);
-            }
+        let entries = written.tools.flatten().unwrap_or_default();
+        for (mut listed, entry) in std::mem::take(&mut manifest.listed).into_iter().zip(entries) {
+            let tool = Arc::get_mut(&mut listed).expect("it has just been read");
+            entry.identify(tool, &written.servers)?;
             tool.declare_code_parameters()?;
             if tool.run.is_some() || tool.code.is_some() {
                 tool.sandbox.get_or_insert_default();
             }
-            let server = tool.mcp.as_ref().map(|mcp| &plain["servers"][&*mcp.server]);
-            let entry = serde_json::json!([plain["tools"][index], server]);
-            tool.fingerprint = hex::encode(Sha256::digest(entry.to_string()));
             if manifest.tools.contains_key(&*tool.name) {
                 return Err(tool.name.fault("is the name of an earlier tool too"));
             }
-            manifest.tools.insert(tool.name.to_string(), Arc::new(tool));
+            manifest.tools.insert(tool.name.to_string(), listed);
         }
         for (section, names) in [
-            ("roles", Vec::from_iter(manifest.roles.keys())),
-            ("agents", Vec::from_iter(manifest.agents.keys())),
+            (&written.roles, Vec::from_iter(manifest.roles.keys())),
+            (&written.agents, Vec::from_iter(manifest.agents.keys())),
         ] {
-            names.into_iter().try_for_each(|name| refuse_blanks(name, &plain[section][&**name]))?;
+            names.into_iter().try_for_each(|name| refuse_blanks(name, &section[&**name]))?;
         }
         let granted = manifest.tools.values().flat_map(|tool| &tool.allowed_agents);
         let shared = manifest.servers.values().flat_map(Server::named_agents);
@@ -203,7 +190,8 @@ impl Manifest {
             manifest.agents.entry(name.clone()).or_default();
         }
         manifest.check()?;
-        manifest.coding.check(&plain["coding"], manifest.approvers.keys().map(|name| &**name))?;
+        let coding = written.coding.unwrap_or_default();
+        manifest.coding.check(&coding, manifest.approvers.keys().map(|name| &**name))?;
         Ok(manifest)
     }
 

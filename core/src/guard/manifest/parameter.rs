@@ -7,11 +7,13 @@ use serde_json::{Map, Number, Value, json};
 
 use super::values::{Name, Pattern};
 use crate::guard::answer::quoted;
-use crate::guard::examiner::mark;
 
 const DEPTH_LIMIT: usize = 32;
 /// Up to here a float is an exact whole number.
 const EXACT_FLOAT: f64 = 9e15;
+
+/// Boxed, because a map's node has room for eleven even if it holds one.
+pub(crate) type Parameters = BTreeMap<Name, Box<Parameter>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,7 +44,7 @@ pub(crate) struct Parameter {
     maximum: Option<Number>,
     max_items: Option<usize>,
     items: Option<Box<Parameter>>,
-    properties: Option<BTreeMap<Name, Parameter>>,
+    properties: Option<Parameters>,
     /// Stands for the name and the rules of a tool's own parameter.
     #[serde(skip)]
     pub(crate) mark: String,
@@ -50,17 +52,14 @@ pub(crate) struct Parameter {
 
 /// The arguments with defaults filled in and keys sorted, or what is wrong with them. A message
 /// names parameters and never quotes a value.
-pub(crate) fn check_arguments(
-    parameters: &BTreeMap<Name, Parameter>,
-    arguments: &Value,
-) -> Result<Value, String> {
+pub(crate) fn check_arguments(parameters: &Parameters, arguments: &Value) -> Result<Value, String> {
     let given = arguments.as_object().ok_or("The arguments must be one JSON object.")?;
     check_known(parameters, given, &|_| false)
 }
 
 /// The same, but the values of those that are `hidden` are taken as they are.
 pub(crate) fn check_known(
-    parameters: &BTreeMap<Name, Parameter>,
+    parameters: &Parameters,
     given: &Map<String, Value>,
     hidden: &dyn Fn(&str) -> bool,
 ) -> Result<Value, String> {
@@ -81,7 +80,7 @@ fn is_deeper(value: &Value, limit: usize) -> bool {
 }
 
 fn check_fields(
-    parameters: &BTreeMap<Name, Parameter>,
+    parameters: &Parameters,
     given: &Map<String, Value>,
     path: &str,
     hidden: &dyn Fn(&str) -> bool,
@@ -107,7 +106,7 @@ fn check_fields(
 }
 
 /// The JSON Schema of an object with these fields and no others.
-pub(crate) fn object_schema(parameters: &BTreeMap<Name, Parameter>) -> Value {
+pub(crate) fn object_schema(parameters: &Parameters) -> Value {
     let properties: Map<_, _> =
         parameters.iter().map(|(name, it)| (name.to_string(), it.schema())).collect();
     let mut schema =
@@ -122,12 +121,6 @@ pub(crate) fn object_schema(parameters: &BTreeMap<Name, Parameter>) -> Value {
 }
 
 impl Parameter {
-    pub(super) fn identify(&mut self, name: &str, declaration: &Value) {
-        let rules = declaration.as_object().into_iter().flatten();
-        let rules: Vec<_> = rules.filter(|(key, _)| *key != "description").collect();
-        self.mark = mark(&json!([name, rules]));
-    }
-
     pub(super) fn is_required(&self) -> bool {
         self.required.unwrap_or(self.default.is_none())
     }
@@ -271,6 +264,6 @@ impl Parameter {
             self.check(value, "it").map_err(misfit)?;
         }
         let fields = self.properties.iter().flat_map(BTreeMap::values);
-        fields.chain(self.items.as_deref()).try_for_each(Self::check_declaration)
+        fields.chain(&self.items).try_for_each(|it| it.check_declaration())
     }
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::command::Exact;
-use super::{Condition, Language, Name, Parameter, Rate, Sandbox, Template};
+use super::parameter::Parameters;
+use super::{Condition, Language, Name, Rate, Sandbox, Template};
 use crate::guard::egress::Network;
 
 /// What calling a tool can do.
@@ -32,7 +33,7 @@ pub struct Tool {
     pub(crate) description: String,
     pub(crate) domain: Option<Name>,
     #[serde(default)]
-    pub(crate) parameters: BTreeMap<Name, Parameter>,
+    pub(crate) parameters: Parameters,
     #[serde(deserialize_with = "crate::any_case")]
     pub(crate) side_effect: SideEffect,
     enabled: Option<bool>,
