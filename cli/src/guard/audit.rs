@@ -15,6 +15,7 @@ use crate::failure::Failure;
 use crate::output;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Print every call of one trace through the guard
     Show {

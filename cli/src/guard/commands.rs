@@ -28,7 +28,9 @@ const POLICY_EXAMPLES: &str = r#"Examples:
   larkrein policy explain order_agent query_order '{"order_id": "A12345"}'
   larkrein policy import openapi.json"#;
 
+// Deferred, because `larkrein hook` builds the command line before every tool call of an agent.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Make and revoke the keys of the guard's agents and approvers
     #[command(subcommand, after_help = KEY_EXAMPLES)]

@@ -17,6 +17,7 @@ use crate::failure::Failure;
 use crate::output;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Validate the manifest, and show who may call what
     Check {

@@ -14,7 +14,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tokio::time::sleep;
 
 pub use self::socket::GateSocket;
-use crate::LocalDisk;
+use crate::disk::Glance;
 use crate::gateway::{Gateway, Reads, lock, random};
 
 /// Calls that wait for a person. Any more are denied.
@@ -140,7 +140,8 @@ impl Inner {
         let judged = tokio::task::spawn_blocking(move || {
             let keyring = &self.gateway.keyring;
             let redactor = Redactor::new(keyring, &manifest, &vault, None);
-            let bench = Bench { manifest: &manifest, places: &self.places, disk: &LocalDisk };
+            let disk = &Glance::default();
+            let bench = Bench { manifest: &manifest, places: &self.places, disk };
             let id = hex::encode(random::<8>());
             let mut call = GateCall::new(&bench, (keyring, &redactor), self.language, tool_use, id);
             candidate.inspect(|manifest| call.try_candidate(&Bench { manifest, ..bench }));

@@ -16,6 +16,7 @@ use crate::args::Format;
 use crate::failure::Failure;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// List the past calls whose verdict a new manifest would change; nothing is run
     Replay(replay::Options),

@@ -1,22 +1,36 @@
 //! The patterns of rules: for one word, for a command and for a path. Matching never backtracks.
 
+use memchr::memmem;
 use serde::Deserialize;
 
 use super::place::{Ground, Target};
 
 /// Whether `text` is `pattern` with any text in place of each `*`.
 pub(super) fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((head, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(head).and_then(|text| text.strip_suffix(tail));
+    bytes_fit(pattern.as_bytes(), text.as_bytes())
+}
+
+/// On bytes, because each call meets thousands of patterns, nearly all of which fail at their first.
+fn bytes_fit(pattern: &[u8], text: &[u8]) -> bool {
+    let (mut pattern, mut text) = (pattern, text);
+    while let ([wanted, pattern_rest @ ..], [found, text_rest @ ..]) = (pattern, text)
+        && *wanted != b'*'
+        && wanted == found
+    {
+        (pattern, text) = (pattern_rest, text_rest);
+    }
+    let [b'*', rest @ ..] = pattern else { return pattern.is_empty() && text.is_empty() };
+    let mut pieces = rest.split(|byte| *byte == b'*');
+    let between = pieces.next_back().and_then(|tail| text.strip_suffix(tail));
     between.is_some_and(|text| {
-        middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1)).is_some()
+        (pieces.try_fold(text, |text, piece| text.get(memmem::find(text, piece)? + piece.len()..)))
+            .is_some()
     })
 }
 
 /// Whether `text` fits one of the alternatives that `|` separates.
 pub(super) fn fits(pattern: &str, text: &str) -> bool {
-    pattern.split('|').any(|choice| wildcard(choice, text))
+    pattern.as_bytes().split(|byte| *byte == b'|').any(|choice| bytes_fit(choice, text.as_bytes()))
 }
 
 /// Like [`fits`], but `-f` is also found in `-uf`, and `--force` in `--force=x` and `--forc`.

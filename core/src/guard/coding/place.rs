@@ -19,6 +19,8 @@ pub(super) struct Target {
     pub(super) real: Vec<String>,
     /// As written and as it really is, in lower case, since some file systems ignore case.
     spellings: [Vec<String>; 2],
+    /// Whether those differ, which is rare.
+    has_two: bool,
 }
 
 fn names(path: &Path) -> Vec<String> {
@@ -38,7 +40,10 @@ pub(super) fn walk(path: &Path, link: impl Fn(&Path) -> Option<PathBuf>) -> Path
             _ => {
                 reached.push(step);
                 // These lead elsewhere for the agent than for us.
-                let is_per_process = reached.starts_with("/proc") || reached.starts_with("/dev");
+                let is_per_process = matches!(
+                    reached.as_os_str().as_encoded_bytes().split(|byte| *byte == b'/').nth(1),
+                    Some(b"proc" | b"dev")
+                );
                 if links < LINKS_LIMIT
                     && !is_per_process
                     && let Some(target) = link(&reached)
@@ -69,11 +74,16 @@ impl Target {
     }
 
     fn reaching(written: &Path, real: &Path) -> Self {
-        let lowercase = |path: &Path| names(path).iter().map(|it| it.to_lowercase()).collect();
-        Self {
-            real: names(real),
-            spellings: [lowercase(&walk(written, |_| None)), lowercase(real)],
-        }
+        let lowercase = |names: &[String]| names.iter().map(|it| it.to_lowercase()).collect();
+        let is_as_written = written.as_os_str() == real.as_os_str();
+        let (real, written) = (names(real), (!is_as_written).then(|| walk(written, |_| None)));
+        let really: Vec<String> = lowercase(&real);
+        let written = written.map_or_else(|| really.clone(), |it| lowercase(&names(&it)));
+        Self { real, has_two: written != really, spellings: [written, really] }
+    }
+
+    fn spellings(&self) -> impl Iterator<Item = &[String]> {
+        self.spellings[..=usize::from(self.has_two)].iter().map(Vec::as_slice)
     }
 
     /// Each of its spellings with each of `other`'s.
@@ -81,7 +91,7 @@ impl Target {
         &'a self,
         other: &'a Self,
     ) -> impl Iterator<Item = (&'a [String], &'a [String])> {
-        (self.spellings.iter()).flat_map(|own| other.spellings.iter().map(|it| (&own[..], &it[..])))
+        self.spellings().flat_map(|own| other.spellings().map(move |it| (own, it)))
     }
 
     /// Whether `other` is this path or beneath it.
