@@ -157,7 +157,8 @@ impl Gateway {
         self.sandboxes.close().await;
     }
 
-    pub(crate) async fn manifest(&self) -> Arc<Manifest> {
+    /// The manifest in force.
+    pub async fn manifest(&self) -> Arc<Manifest> {
         self.manifest.current().await
     }
 

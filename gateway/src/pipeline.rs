@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use larkrein_core::guard::sandbox::Launch;
-use larkrein_core::guard::state::{Admission, Credential, Job, Pin, Vault};
+use larkrein_core::guard::state::{Admission, Credential, Job, Vault};
 use larkrein_core::guard::{
     Answer, Attempt, Attempts, Call, Caller, Conclusion, Entry, Event, Executor, HttpRequest,
     Manifest, Redactor, Refusal, Status, Tool, TraceId,
@@ -20,8 +20,9 @@ use crate::upstream::{Link, Relay};
 
 /// On whose authority a call is made.
 pub(crate) enum Authority {
-    /// A key or token, which is checked again whenever a waiting call wakes.
-    Credential(Credential),
+    /// A key or token, which is checked again whenever the call is judged, and what the door found
+    /// it to be.
+    Credential(Credential, (Arc<Manifest>, Caller)),
     /// The program that embeds the guard, which vouches for this agent.
     Embedder(String),
     /// The operator, undoing this agent's work.
@@ -64,7 +65,7 @@ impl Gateway {
         match authority {
             Authority::Embedder(agent) => self.vouched_for(agent).await,
             Authority::Rollback(agent) => Ok((self.manifest().await, Caller::new(agent))),
-            Authority::Credential(credential) => {
+            Authority::Credential(credential, _) => {
                 let (manifest, holder) = self.identify(credential).await?;
                 Ok((manifest, holder.into_caller()?))
             }
@@ -80,11 +81,15 @@ impl Gateway {
         hold: Duration,
         relay: Option<Relay>,
     ) -> Answer {
-        let (manifest, caller) = self.caller(&authority).await?;
+        let (manifest, caller) = match &authority {
+            Authority::Credential(_, known) => known.clone(),
+            Authority::Embedder(_) | Authority::Rollback(_) => self.caller(&authority).await?,
+        };
         let (gateway, until) = (self.clone(), Instant::now() + hold);
         let (_present, gone) = tokio::sync::watch::channel(());
         let seat = self.seat(&caller.agent);
-        let work = tokio::spawn(async move {
+        // Boxed, or spawning would copy its kilobytes over and over.
+        let work = tokio::spawn(Box::pin(async move {
             let _running = gateway.running.clone().read_owned().await;
             let mut entry = Entry::about(Event::Refused, &caller.agent, &call);
             let answer = loop {
@@ -110,7 +115,7 @@ impl Gateway {
                 Some(tool) => tool.or_fallback(answer),
                 None => answer,
             }
-        });
+        }));
         work.await
             .unwrap_or_else(|_| Err(Refusal::new(Status::OutcomeUnknown, "The gateway failed.")))
     }
@@ -134,20 +139,13 @@ impl Gateway {
         let prefix = if matches!(authority, Authority::Rollback(_)) { "rollback; " } else { "" };
         entry.rule = format!("{prefix}{}", verdict.rule);
         let vault = vault.map_err(unrecorded)?;
-        let redactor = |tool| Redactor::new(&self.keyring, &manifest, &vault, tool);
+        let redactor = Redactor::new(&self.keyring, &manifest, &vault, None);
         let permit = verdict.decision.inspect_err(|_| {
-            entry.arguments =
-                manifest.refused_arguments(&call.tool, &call.arguments, &redactor(None));
+            entry.arguments = manifest.refused_arguments(&call.tool, &call.arguments, &redactor);
         })?;
-        let mut job = Job::new(
-            &self.keyring,
-            &caller.agent,
-            call.clone(),
-            permit,
-            &entry.rule,
-            &redactor(None),
-        )
-        .with_notes(&verdict.notes);
+        let mut job =
+            Job::new(&self.keyring, &caller.agent, call.clone(), permit, &entry.rule, &redactor)
+                .with_notes(&verdict.notes);
         *entry = job.entry(Event::Refused);
         let target = self.target(&manifest, &vault, &caller.agent, &job).await;
 
@@ -176,8 +174,7 @@ impl Gateway {
                 }
                 let timeout = job.permit.tool.timeout();
                 let is_probe = breaker.as_mut().is_some_and(|it| it.start(self.uptime(), timeout));
-                let redactor =
-                    Redactor::new(&self.keyring, &manifest, &vault, job.permit.unmasking());
+                let redactor = redactor.for_tool(job.permit.unmasking());
                 return Ok(Progress::Run(Box::new(Admitted {
                     target: target?,
                     redactor,
@@ -211,7 +208,7 @@ impl Gateway {
             }
             Executor::Http => return job.permit.http_request(vault).map(Target::Http),
             Executor::Sandbox => {
-                return self.sandboxes.prepare(job, vault).await.map(Target::Sandbox);
+                return Box::pin(self.sandboxes.prepare(job, vault)).await.map(Target::Sandbox);
             }
             Executor::Mcp { server, tool } => (server, tool),
         };
@@ -219,13 +216,13 @@ impl Gateway {
         breaker.lock().await.check(self.uptime())?;
         let link = self.servers.link(manifest, vault, server, agent).await;
         let listed = match &link {
-            Ok(link) => link.tool(name).await,
+            Ok(link) => link.pin(server, name).await,
             Err(refusal) => Err(refusal.clone()),
         };
         if listed.is_err() {
             self.tell_breaker(&job.call.tool, true, true).await;
         }
-        let pin = Pin::new(server, &listed?);
+        let pin = listed?;
         let keys = [pin.record()];
         self.transact(Reads::Keys(&keys), |it| it.check_pin(&pin, &job.call.tool))
             .await
@@ -250,12 +247,12 @@ impl Gateway {
                 Target::Function(function) => function.attempt(&job).await,
                 Target::Http(request) => self.http.send(request, &job).await,
                 Target::Sandbox(ready) => {
-                    self.run_sandboxed(ready, &job, &redactor, deadline).await
+                    Box::pin(self.run_sandboxed(ready, &job, &redactor, deadline)).await
                 }
                 Target::Mcp(link, name) => {
                     let meta = json!({"traceparent": job.call.traceparent(), "larkrein/idempotency-key": job.upstream_key});
-                    let params =
-                        json!({"name": name, "arguments": job.permit.arguments, "_meta": meta});
+                    let mut params = json!({"name": name, "arguments": job.permit.arguments});
+                    params["_meta"] = meta;
                     link.request("tools/call", params, relay.clone()).await
                 }
             }
@@ -298,13 +295,18 @@ pub(crate) async fn attempt<F: Future<Output = Attempt>>(
     }
 }
 
-/// Masking megabytes would hold up every other call, so it has a thread.
+/// Masking megabytes would hold up every other call, so it has a thread. Waking that takes longer
+/// than masking a brief reply.
 pub(crate) async fn conclude(
     attempts: Attempts,
     tool: Option<Arc<Tool>>,
     redactor: Redactor,
 ) -> Conclusion {
-    let concluded =
-        tokio::task::spawn_blocking(move || attempts.conclude(tool.as_deref(), &redactor));
+    let is_brief = attempts.is_brief();
+    let conclude = move || attempts.conclude(tool.as_deref(), &redactor);
+    if is_brief {
+        return conclude();
+    }
+    let concluded = tokio::task::spawn_blocking(conclude);
     concluded.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

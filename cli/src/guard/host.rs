@@ -42,10 +42,10 @@ pub(super) struct Host {
 
 impl Host {
     pub(super) async fn start(guard: &Guard) -> Result<Self, Failure> {
-        for warning in guard.warnings(&guard.manifest()?) {
+        let gateway = open(guard).await?;
+        for warning in guard.warnings(&*gateway.manifest().await) {
             tracing::warn!("{}, {warning}", guard.settings.manifest.display());
         }
-        let gateway = open(guard).await?;
         if let Some(candidate) = &guard.candidate {
             gateway.try_candidate(candidate.clone()).await;
         }

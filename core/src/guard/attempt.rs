@@ -14,6 +14,7 @@ const MOST_ATTEMPTS: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const DETAIL_LIMIT_BYTES: usize = 4096;
 const SHARED_LIMIT_BYTES: usize = 2 << 20;
+const BRIEF_BYTES: usize = 4096;
 
 /// How one attempt ended. The texts are the upstream's, not yet masked.
 #[derive(Clone, PartialEq, Eq)]
@@ -41,6 +42,16 @@ pub enum Attempt {
 /// JSON-RPC's codes for a request that was turned down before anything was done.
 fn is_rejection(error: &Value) -> bool {
     matches!(error["code"].as_i64(), Some(-32602..=-32600 | -32002))
+}
+
+/// About its length as JSON.
+fn weight(value: &Value) -> usize {
+    4 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(weight).sum(),
+        Value::Object(fields) => fields.iter().map(|(name, it)| name.len() + weight(it)).sum(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+    }
 }
 
 impl Attempt {
@@ -101,6 +112,18 @@ impl Attempts {
         let pause = FIRST_PAUSE * 3_u32.pow(self.count - 1);
         (is_safe && may_pass && self.count < MOST_ATTEMPTS)
             .then(|| pause + pause * jitter.into() / 256)
+    }
+
+    /// Whether there is so little to mask that [`conclude`](Self::conclude) holds up no other call.
+    pub fn is_brief(&self) -> bool {
+        self.last.as_ref().is_none_or(|last| match last {
+            Attempt::Http(_, text) | Attempt::Returned(Err(text)) => text.len() <= BRIEF_BYTES,
+            Attempt::Mcp(value) | Attempt::McpError(value) | Attempt::Returned(Ok(value)) => {
+                weight(value) <= BRIEF_BYTES
+            }
+            Attempt::Ran(_) => false,
+            Attempt::Barred(_) | Attempt::Unreachable | Attempt::Broken | Attempt::TimedOut => true,
+        })
     }
 
     /// Masks and caps the last attempt's reply. With no `tool`, it was a read of an MCP server's

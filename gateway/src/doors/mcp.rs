@@ -9,10 +9,11 @@ use larkrein_core::guard::state::{Credential, Holder};
 use larkrein_core::guard::{Caller, Manifest, Refusal, Share, Status, TraceId};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams, CompleteResult,
-    ErrorCode, GetPromptRequestParams, GetPromptResponse, GetPromptResult, ListPromptsResult,
-    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerConfig,
-    SubscribeRequestParams, UnsubscribeRequestParams,
+    ErrorCode, GetPromptRequestParams, GetPromptResponse, GetPromptResult, Implementation,
+    ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ServerCapabilities, ServerConfig, SubscribeRequestParams,
+    UnsubscribeRequestParams,
 };
 use rmcp::service::RequestContext;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -43,7 +44,8 @@ pub(super) struct McpServer {
     gateway: Arc<Gateway>,
     /// Over HTTP, each request's own takes its place.
     credential: Credential,
-    capabilities: Value,
+    /// The manifest and the caller at its start, which decide its capabilities.
+    first_known: (Arc<Manifest>, Caller),
     session: usize,
     log_level: AtomicUsize,
 }
@@ -71,7 +73,7 @@ impl Gateway {
         let transport =
             AsyncRwTransport::new_server(input, output).with_max_line_length(BODY_LIMIT_BYTES);
         if let Ok(session) =
-            McpServer::new(self, credential, &manifest, &caller).serve(transport).await
+            McpServer::new(self, credential, (manifest, caller)).serve(transport).await
         {
             let _ = session.waiting().await;
         }
@@ -84,6 +86,11 @@ fn as_error(refusal: &Refusal, trace: &TraceId) -> ErrorData {
     ErrorData::new(code, body.to_string(), Some(body))
 }
 
+/// Who sent the request, if it came over HTTP.
+fn visitor(context: &Context) -> Option<&Visitor> {
+    context.extensions.get::<Parts>()?.extensions.get()
+}
+
 fn severity(level: &Value) -> usize {
     LOG_LEVELS.iter().position(|known| level == known).unwrap_or_default()
 }
@@ -92,34 +99,32 @@ impl McpServer {
     pub(super) fn new(
         gateway: Arc<Gateway>,
         credential: Credential,
-        manifest: &Manifest,
-        caller: &Caller,
+        first_known: (Arc<Manifest>, Caller),
     ) -> Self {
-        let has = |share| !manifest.servers_sharing_with(share, caller).is_empty();
-        let capabilities = json!({
-            "tools": {},
-            "logging": {},
-            "resources": has(Share::Resources).then(|| json!({"subscribe": has(Share::Interactive)})),
-            "prompts": has(Share::Prompts).then(|| json!({})),
-            "completions": (has(Share::Prompts) || has(Share::Resources)).then(|| json!({})),
-        });
-        Self {
-            gateway,
-            credential,
-            capabilities,
-            session: usize::from_ne_bytes(random()),
-            log_level: 0.into(),
-        }
+        static SESSIONS: AtomicUsize = AtomicUsize::new(0);
+        let session = SESSIONS.fetch_add(1, Ordering::Relaxed);
+        Self { gateway, credential, first_known, session, log_level: 0.into() }
     }
 
     fn origin(&self, context: &Context) -> (Credential, TraceId) {
-        let visitor =
-            context.extensions.get::<Parts>().and_then(|it| it.extensions.get::<Visitor>());
+        let visitor = visitor(context);
         let named = context.meta.get_traceparent().and_then(TraceId::parse);
         let trace = named
             .or_else(|| Some(visitor?.trace.clone()))
             .unwrap_or_else(|| TraceId::new(random()));
         (visitor.map_or(&self.credential, |it| &it.credential).clone(), trace)
+    }
+
+    async fn caller(
+        &self,
+        credential: &Credential,
+        context: &Context,
+    ) -> Result<(Arc<Manifest>, Caller), Refusal> {
+        let (manifest, holder) = match visitor(context) {
+            Some(visitor) => (visitor.manifest.clone(), visitor.holder.clone()),
+            None => self.gateway.identify(credential).await?,
+        };
+        Ok((manifest, holder.into_caller()?))
     }
 
     async fn share<T: DeserializeOwned>(
@@ -132,8 +137,9 @@ impl McpServer {
         let ((credential, trace), mut params) = (self.origin(&context), json!(params));
         params.as_object_mut().map(|params| params.remove("_meta"));
         let call = new_call(trace.clone(), method.to_owned(), params, None);
-        let shared =
-            self.gateway.share(&credential, share, call, (context.peer, self.session)).await;
+        // Boxed, since rmcp copies the largest of these futures for every request.
+        let watcher = (context.peer, self.session);
+        let shared = Box::pin(self.gateway.share(&credential, share, call, watcher)).await;
         recast(shared.map_err(|refusal| as_error(&refusal, &trace))?)
     }
 
@@ -169,16 +175,23 @@ impl McpServer {
 )]
 impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
-        let us = json!({"name": "larkrein", "version": env!("CARGO_PKG_VERSION")});
-        recast(json!({"protocolVersion": "2025-11-25", "capabilities": self.capabilities, "serverInfo": us}))
-            .expect("this is what a server says of itself")
+        let (manifest, caller) = &self.first_known;
+        let has = |share| !manifest.servers_sharing_with(share, caller).is_empty();
+        let mut offered = ServerCapabilities::builder().enable_tools().enable_logging().build();
+        if has(Share::Resources) {
+            offered.resources.get_or_insert_default().subscribe = Some(has(Share::Interactive));
+        }
+        offered.prompts = has(Share::Prompts).then(Default::default);
+        offered.completions = (has(Share::Prompts) || has(Share::Resources)).then(Default::default);
+        ServerConfig::new(offered)
+            .with_protocol_version(ProtocolVersion::V_2025_11_25)
+            .with_server_info(Implementation::new("larkrein", env!("CARGO_PKG_VERSION")))
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Served<ListToolsResult> {
         let (credential, trace) = self.origin(&context);
-        let known = self.gateway.identify(&credential).await;
-        let tools =
-            known.and_then(|(manifest, holder)| Ok(manifest.mcp_tools(&holder.into_caller()?)));
+        let known = self.caller(&credential, &context).await;
+        let tools = known.map(|(manifest, caller)| manifest.mcp_tools(&caller));
         recast(tools.map_err(|refusal| as_error(&refusal, &trace))?)
     }
 
@@ -188,12 +201,11 @@ impl ServerHandler for McpServer {
         context: Context,
     ) -> Served<CallToolResponse> {
         let (credential, trace) = self.origin(&context);
-        let known = self.gateway.identify(&credential).await;
-        let wants_errors = known.and_then(|(manifest, holder)| {
-            Ok(manifest.wants_mcp_errors(&holder.into_caller()?.agent))
-        });
-        let wants_errors = wants_errors.map_err(|refusal| as_error(&refusal, &trace))?;
-        let in_meta = json!(context.meta)["larkrein/idempotency-key"].as_str().map(str::to_owned);
+        let known = self.caller(&credential, &context).await;
+        let (manifest, caller) = known.map_err(|refusal| as_error(&refusal, &trace))?;
+        let wants_errors = manifest.wants_mcp_errors(&caller.agent);
+        let in_meta = context.meta.get("larkrein/idempotency-key");
+        let in_meta = in_meta.and_then(Value::as_str).map(str::to_owned);
         let key = in_meta
             .or_else(|| text_of(&context.extensions.get::<Parts>()?.headers, "idempotency-key"));
         let call = new_call(
@@ -205,13 +217,14 @@ impl ServerHandler for McpServer {
 
         let (relay, mut callbacks) = mpsc::channel(CALLBACKS_BUFFERED);
         let hold = self.gateway.settings.approval_hold;
-        let answer = self.gateway.call(Authority::Credential(credential), call, hold, Some(relay));
+        let authority = Authority::Credential(credential, (manifest, caller));
+        let mut answer = Box::pin(self.gateway.call(authority, call, hold, Some(relay)));
         let relaying = async {
             while let Some(callback) = callbacks.recv().await {
-                let _ = self.pass_on(callback, &context).await;
+                let _ = Box::pin(self.pass_on(callback, &context)).await;
             }
         };
-        let (mut answer, mut relaying) = (std::pin::pin!(answer), std::pin::pin!(relaying));
+        let mut relaying = std::pin::pin!(relaying);
         let answer = tokio::select! {
             biased;
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),

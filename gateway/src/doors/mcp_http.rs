@@ -55,12 +55,8 @@ impl McpDoor {
             .with_sse_retry(None);
         let gateway = self.gateway.clone();
         let server = move || {
-            Ok(McpServer::new(
-                gateway.clone(),
-                visitor.credential.clone(),
-                &visitor.manifest,
-                &caller,
-            ))
+            let known = (visitor.manifest.clone(), caller.clone());
+            Ok(McpServer::new(gateway.clone(), visitor.credential.clone(), known))
         };
         Ok(StreamableHttpService::new(server, sessions, config)
             .handle(request)

@@ -176,8 +176,9 @@ async fn call_tool(
     let arguments = parse(&body, "one JSON object that is not deeply nested")?;
     let call = new_call(visitor.trace, name, arguments, text_of(&headers, "idempotency-key"));
     let hold = doors.gateway.settings.approval_hold;
-    let output =
-        doors.gateway.call(Authority::Credential(visitor.credential), call, hold, None).await?;
+    let known = (visitor.manifest, visitor.holder.into_caller()?);
+    let authority = Authority::Credential(visitor.credential, known);
+    let output = doors.gateway.call(authority, call, hold, None).await?;
     let fallback = output.is_fallback.then_some([("x-larkrein-fallback", "true")]);
     Ok((fallback, [(header::CONTENT_TYPE, "application/json")], output.json).into_response())
 }
@@ -192,7 +193,10 @@ async fn run_code(
         let request: DifyRequest = parse(&body, r#"{"language": "python3", "code": "..."}"#)?;
         let (tool, arguments) = request.into_call(&manifest, &caller)?;
         let call = new_call(trace.clone(), tool, arguments, None);
-        doors.gateway.call(Authority::Credential(credential), call, hold, None).await
+        doors
+            .gateway
+            .call(Authority::Credential(credential, (manifest, caller)), call, hold, None)
+            .await
     };
     Ok(Json(dify_reply(answer.await, &trace)).into_response())
 }

@@ -3,16 +3,19 @@
 //! MCP does not say which call a server's own request or log line belongs to. So an interactive
 //! link serves one agent, one call at a time, and on any other link the server is not listened to.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use larkrein_core::guard::state::Pin;
 use larkrein_core::guard::{Attempt, READ_LIMIT_BYTES, Redactor, Refusal, Status};
-use rmcp::model::{ClientConfig, ClientResult, ErrorCode, ServerNotification, ServerRequest};
+use rmcp::model::{
+    CallToolRequest, ClientConfig, ClientResult, ErrorCode, ServerNotification, ServerRequest,
+};
 use rmcp::service::{NotificationContext, PeerRequestOptions, RequestContext, RunningService};
 use rmcp::transport::IntoTransport;
 use rmcp::{ErrorData, Peer, RoleClient, RoleServer, Service, ServiceError, ServiceExt};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -38,8 +41,8 @@ pub(crate) type Relay = mpsc::Sender<Callback>;
 pub(crate) type Watcher = (Peer<RoleServer>, usize);
 
 /// The same JSON as another of MCP's types.
-pub(crate) fn recast<T: DeserializeOwned>(message: impl Serialize) -> Result<T, ErrorData> {
-    serde_json::from_value(json!(message))
+pub(crate) fn recast<T: DeserializeOwned>(message: Value) -> Result<T, ErrorData> {
+    serde_json::from_value(message)
         .map_err(|_| ErrorData::internal_error("not a valid MCP message", None))
 }
 
@@ -133,11 +136,31 @@ impl Service<RoleClient> for Handler {
     }
 }
 
+/// A server's tools as it listed them, and the pins of those that have been called since.
+struct Listing {
+    at: Instant,
+    tools: Vec<Value>,
+    pins: BTreeMap<String, Pin>,
+}
+
+fn pin_among(tools: &[Value], server: &str, name: &str) -> Option<Pin> {
+    tools.iter().find(|tool| tool["name"] == name).map(|tool| Pin::new(server, tool))
+}
+
+impl Listing {
+    fn pin(&mut self, server: &str, name: &str) -> Option<Pin> {
+        if !self.pins.contains_key(name) {
+            self.pins.insert(name.to_owned(), pin_among(&self.tools, server, name)?);
+        }
+        self.pins.get(name).cloned()
+    }
+}
+
 pub(crate) struct Link {
     service: RunningService<RoleClient, Handler>,
     ear: Arc<Ear>,
     turn: tokio::sync::Mutex<()>,
-    tools: Mutex<Option<(Instant, Vec<Value>)>>,
+    tools: Mutex<Option<Listing>>,
     is_broken: AtomicBool,
     _process: Option<Process>,
 }
@@ -192,9 +215,15 @@ impl Link {
         listener: Option<(Relay, Redactor)>,
     ) -> Attempt {
         let _turn = if self.ear.is_interactive { Some(self.turn.lock().await) } else { None };
-        let request =
-            recast(json!({"method": method, "params": params})).ok().filter(|_| self.is_open());
-        let Some(request) = request else { return Attempt::Unreachable };
+        let request = Value::from_iter([("method", method.into()), ("params", params)]);
+        // Left to find the type, rmcp would try a dozen others first.
+        let request = match method {
+            "tools/call" => recast::<CallToolRequest>(request).map(Into::into),
+            _ => recast(request),
+        };
+        let Some(request) = request.ok().filter(|_| self.is_open()) else {
+            return Attempt::Unreachable;
+        };
         let mut flight = InFlight { link: self, unanswered: None };
         *lock(&self.ear.listener) = listener.filter(|_| self.ear.is_interactive);
         let sent =
@@ -249,22 +278,22 @@ impl Link {
             ));
         };
         let tools = listed["tools"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        Ok(lock(&self.tools).insert((Instant::now(), tools)).1.clone())
+        let listing = Listing { at: Instant::now(), tools, pins: BTreeMap::new() };
+        Ok(lock(&self.tools).insert(listing).tools.clone())
     }
 
-    /// One tool's entry in a recent list.
-    pub(crate) async fn tool(&self, name: &str) -> Result<Value, Refusal> {
-        let find = |tools: &[Value]| tools.iter().find(|tool| tool["name"] == name).cloned();
+    /// What a recent list says of one tool. `server` is this one's name in the manifest.
+    pub(crate) async fn pin(&self, server: &str, name: &str) -> Result<Pin, Refusal> {
         let is_fresh = |at: &Instant| {
             at.elapsed() < LIST_KEPT && !self.ear.tools_changed.load(Ordering::Relaxed)
         };
         let known = lock(&self.tools)
-            .as_ref()
-            .filter(|(at, _)| is_fresh(at))
-            .and_then(|(_, all)| find(all));
+            .as_mut()
+            .filter(|listing| is_fresh(&listing.at))
+            .and_then(|listing| listing.pin(server, name));
         match known {
-            Some(tool) => Ok(tool),
-            None => find(&self.tools().await?).ok_or_else(|| {
+            Some(pin) => Ok(pin),
+            None => pin_among(&Box::pin(self.tools()).await?, server, name).ok_or_else(|| {
                 Refusal::new(Status::Unavailable, "The MCP server no longer has this tool.")
             }),
         }

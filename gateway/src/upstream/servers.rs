@@ -85,7 +85,7 @@ impl Servers {
                 return Ok(link.clone());
             }
             *slot = None;
-            let link = Arc::new(self.connect(&endpoint, is_interactive).await?);
+            let link = Arc::new(Box::pin(self.connect(&endpoint, is_interactive)).await?);
             Ok(slot.insert((endpoint, link)).1.clone())
         });
         linked.await.unwrap_or(Err("did not answer in time")).map_err(unavailable)

@@ -7,6 +7,7 @@ use super::Transaction;
 use crate::guard::{Entry, Refusal, Status};
 
 /// A tool as its server describes it now.
+#[derive(Clone)]
 pub struct Pin {
     key: String,
     label: String,

@@ -98,8 +98,8 @@ impl Job {
 
     /// The keys of the records that its transitions need: its run, its approval and its quota.
     pub fn records(&self) -> [String; 3] {
-        let quota = format!("quota/{}/{}", self.entry.agent, self.call.tool);
-        [format!("run/{}", self.slot), Approval::record(&self.slot), quota]
+        let quota = ["quota/", &self.entry.agent, "/", &self.call.tool].concat();
+        [["run/", &self.slot].concat(), Approval::record(&self.slot), quota]
     }
 
     /// An audit entry about it.
