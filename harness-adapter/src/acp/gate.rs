@@ -16,7 +16,7 @@ use super::turn::Turn;
 const ARGUMENTS_WITHIN: Duration = Duration::from_secs(2);
 
 fn turn<'a>(state: &'a mut State, session: &SessionId) -> Option<&'a mut Turn> {
-    state.sessions.get_mut(session)?.turn.as_mut()
+    state.sessions.get_mut(session)?.turn.as_deref_mut()
 }
 
 /// Ends with an answer to the agent, or as soon as the agent no longer waits for one.

@@ -1,6 +1,8 @@
 //! A session's mode, model and effort. Agents offer them as config options, or in the older
 //! `modes` and `models` fields; config options win.
 
+use std::sync::Arc;
+
 use larkrein_core::ports::{Catalogue, HarnessError, Model, ModelChoice};
 use serde_json::{Value, json};
 
@@ -26,7 +28,7 @@ enum Topic {
     Effort,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Selector {
     topic: Topic,
     /// `None` for one from the older fields.
@@ -35,7 +37,7 @@ struct Selector {
     choices: Vec<Choice>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Choice {
     value: String,
     name: String,
@@ -51,7 +53,7 @@ pub(super) struct Change {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Options(Vec<Selector>);
+pub(super) struct Options(Arc<Vec<Selector>>);
 
 impl Options {
     /// From the reply that opened a session.
@@ -67,16 +69,22 @@ impl Options {
             current: string(&field[current]).to_owned(),
             choices: items(&field[all]).iter().map(|it| Choice::read(it, id, None)).collect(),
         });
-        let mut options = Self(selectors.collect());
+        let mut options = Self(Arc::new(selectors.collect()));
         options.update(opened);
         options
+    }
+
+    /// Keeps one copy for both if they are alike, or else makes these the `usual` ones.
+    pub(super) fn share(&mut self, usual: &mut Self) {
+        if self.0 == usual.0 { self.clone_from(usual) } else { usual.clone_from(self) }
     }
 
     /// Takes in any message that may carry the config options or the current mode.
     pub(super) fn update(&mut self, message: &Value) {
         if let Some(configs) = message["configOptions"].as_array() {
-            self.0.retain(|selector| selector.config_id.is_none());
-            self.0.splice(..0, configs.iter().filter_map(Selector::read));
+            let selectors = Arc::make_mut(&mut self.0);
+            selectors.retain(|selector| selector.config_id.is_none());
+            selectors.splice(..0, configs.iter().filter_map(Selector::read));
         }
         if let Some(mode) = message["currentModeId"].as_str() {
             self.set(Topic::Mode, mode);
@@ -93,7 +101,9 @@ impl Options {
     }
 
     fn set(&mut self, topic: Topic, value: &str) {
-        for selector in self.0.iter_mut().filter(|selector| selector.topic == topic) {
+        for selector in
+            Arc::make_mut(&mut self.0).iter_mut().filter(|selector| selector.topic == topic)
+        {
             selector.current = value.to_owned();
         }
     }

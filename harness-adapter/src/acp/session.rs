@@ -39,7 +39,7 @@ pub(super) struct Session {
     /// Whether the next turn must announce that the conversation was replaced.
     pub(super) context_lost: bool,
     pub(super) follow: Option<Follow>,
-    pub(super) turn: Option<Turn>,
+    pub(super) turn: Option<Box<Turn>>,
     finished: Option<(TurnId, Vec<SessionEvent>)>,
 }
 
@@ -75,7 +75,7 @@ impl Session {
                 _ => {}
             }
         }
-        events.extend(self.turn.iter().flat_map(Turn::replay));
+        events.extend(self.turn.iter().flat_map(|turn| turn.replay()));
         events.extend(self.title.clone().map(SessionEvent::Titled));
         let cursor = self.cursor(self.finished.as_ref().map(|(turn, _)| turn));
         events.push(SessionEvent::CaughtUp { cursor, queued: Vec::new(), complete: false });
@@ -105,7 +105,7 @@ impl Session {
         }
         self.blank = false;
         self.updated_at = SystemTime::now().into();
-        self.turn = Some(Turn::start(id, prompt, self.workspace.clone(), out));
+        self.turn = Some(Box::new(Turn::start(id, prompt, self.workspace.clone(), out)));
     }
 
     /// Does nothing if no turn is open.

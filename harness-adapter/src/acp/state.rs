@@ -10,6 +10,7 @@ use larkrein_core::{SessionId, Timestamp, TurnId};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::options::Options;
 use super::rpc::{Connection, Reply};
 use super::session::Session;
 use super::turn::{Out, Turn, cancelled};
@@ -30,6 +31,8 @@ pub(super) struct State {
     pub(super) replaced: BTreeSet<SessionId>,
     /// When each turn was cancelled that the agent has yet to end. It is looked at after every line.
     stopping: BTreeMap<SessionId, Instant>,
+    /// Those of the latest prompt. An agent may list hundreds of models for each session.
+    usual_options: Options,
     /// The folders whose sessions are always asked for.
     pub(super) workspaces: Vec<PathBuf>,
     /// Events not yet reported.
@@ -47,6 +50,7 @@ impl State {
             sessions,
             replaced,
             stopping,
+            usual_options: Options::default(),
             workspaces,
             outbox,
         }
@@ -124,6 +128,7 @@ impl State {
         if session.turn.is_some() || self.stopping.contains_key(id) {
             return Err(refused("BUSY"));
         }
+        session.options.iter_mut().for_each(|options| options.share(&mut self.usual_options));
         let mut params = json!({"sessionId": session.conversation});
         params["prompt"] = blocks;
         let owner = id.clone();
