@@ -84,10 +84,10 @@ impl<'a> Recorded<'a> {
 
 impl Examiner for Recorded<'_> {
     fn arguments(&mut self, tool: &Tool) -> Result<Value, String> {
-        if self.has(&mark_of_parameters(tool, false)) {
+        let is_proven = self.has(&mark_of_parameters(tool, true));
+        if !is_proven && self.has(&mark_of_parameters(tool, false)) {
             return Err("They break the same rules as they did.".to_owned());
         }
-        let is_proven = self.has(&mark_of_parameters(tool, true));
         let Some(mut given) = self.given.clone() else {
             return if is_proven { Ok(()) } else { self.assume_fit(self.gap) }
                 .map(|()| Value::Null);
