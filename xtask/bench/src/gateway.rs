@@ -201,7 +201,7 @@ pub(crate) struct Load {
     pub(crate) cpu_ms: f64,
 }
 
-/// Has `at_once` callers call for `length`, or until they have made enough calls, spread over `callers`.
+/// Has `at_once` callers, spread over `callers`, call for `length` or until they have called enough.
 pub(crate) async fn load(
     callers: &[Caller],
     servers: &[&Server],

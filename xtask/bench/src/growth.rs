@@ -74,7 +74,8 @@ pub(crate) async fn with_full_tables(goals: &mut Goals) {
 }
 
 /// Twenty tasks a second, from full tables, so that any growth is a leak. Memory wavers, so it has
-/// grown if it ends above the most that it took in the first half.
+/// grown if it ends above the most that it took in the first half. Pages of files are left out of
+/// that, since the kernel could hide a leak by dropping them.
 pub(crate) async fn soak(goals: &mut Goals) {
     let chat = Chat::larkrein().await;
     fill(&chat).await;
@@ -88,11 +89,11 @@ pub(crate) async fn soak(goals: &mut Goals) {
             tasks += chat.converse(CHATS, 1).await.0.len();
             samples.push([chat.process().rss_mib(), chat.process().heap_mib()]);
         }
-        let (minutes, memory) = (started.elapsed().as_secs() / 60, column(&samples, 0));
-        println!("| {minutes} | {tasks} | {memory} | {} |", column(&samples, 1));
-        stretches.push(memory);
+        let (minutes, heap) = (started.elapsed().as_secs() / 60, column(&samples, 1));
+        println!("| {minutes} | {tasks} | {} | {heap} |", column(&samples, 0));
+        stretches.push(heap);
     }
     let first_half = stretches[..stretches.len() / 2].iter().flat_map(|it| it.0.clone());
     let growth = stretches.last().unwrap().median() - Series::from_iter(first_half).percentile(100);
-    goals.at_most("Soak: memory at the end, over the first half's most", 0.0, growth, " MiB");
+    goals.at_most("Soak: growth past the first half's peak", 0.0, growth, " MiB");
 }

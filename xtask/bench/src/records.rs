@@ -41,13 +41,6 @@ impl Tour {
         self.fill(USUAL_RECORDS * scale).await;
         let (mut rows, process) = (Rows::default(), &self.guard.process);
         process.peak_mib();
-        let large = async || {
-            let request = self.callers[2].post(&json!({"id": (2000 * scale).to_string()})).send();
-            let reply = request.await.unwrap().text().await.unwrap();
-            assert!(reply.contains("[phone:") && !reply.contains("13800138000"));
-        };
-        let times = repeat(ROUNDS, async || time(large()).await).await;
-        rows.add("Masking a reply of 180 KB", times, process.peak_mib());
         for (label, arguments, expected) in [
             ("`audit list`", "audit list".to_owned(), "order"),
             ("`audit show`", format!("audit show {}", self.trace), "order"),
@@ -78,6 +71,14 @@ impl Tour {
             };
             rows.add(label, repeat(3, async || time(open()).await).await, process.peak_mib());
         }
+        // Last, since the memory that it frees would count towards the next peak.
+        let large = async || {
+            let request = self.callers[2].post(&json!({"id": (2000 * scale).to_string()})).send();
+            let reply = request.await.unwrap().text().await.unwrap();
+            assert!(reply.contains("[phone:") && !reply.contains("13800138000"));
+        };
+        let times = repeat(ROUNDS, async || time(large()).await).await;
+        rows.add("Masking a reply of 180 KB", times, process.peak_mib());
         rows
     }
 }
