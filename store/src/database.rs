@@ -4,31 +4,30 @@
 //! bodies' files and the audit trail up to date, so a row that changes often reaches sled once.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
 use std::mem;
 use std::path::Path;
 
-use larkrein_core::ports::{BodyWrite, Row, Stored};
-use larkrein_core::{Blob, InstallKey};
+use larkrein_core::Blob;
+use larkrein_core::ports::BodyWrite;
 
 use crate::bodies::Bodies;
 use crate::fault::{Fault, contain, unreadable};
 use crate::journal::{Edit, Entry, Frame, Journal, NewBody};
 use crate::layout::{self, CommitCounter};
 use crate::lines::{Line, LineFolder, LineWriter};
+use crate::loaded::Loaded;
 use crate::record::{BodyFile, ROW, Record, SEAL, Seal};
+use crate::sled_records::{Edits, SledRecords};
 use crate::{disk, format_1};
 
 /// The new value and body of each row, or `None` to delete it.
 pub(crate) type Changes = BTreeMap<String, Option<(Vec<u8>, BodyWrite)>>;
 
 pub(crate) struct Database {
-    db: sled::Db,
-    /// Our own handle to sled's log, because on Linux `flush` does not reach the disk.
-    log: File,
+    records: SledRecords,
     journal: Journal,
     /// The records that only the journal has.
-    recent: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
+    recent: Edits,
     /// How many commits sled has.
     checkpointed: u64,
     seal: Seal,
@@ -40,7 +39,7 @@ pub(crate) struct Database {
 
 impl Database {
     /// Opens the store, making it if there is none, and reads and checks all of it.
-    pub(crate) fn open(state_dir: &Path, trail: LineFolder) -> Result<(Self, Stored), Fault> {
+    pub(crate) fn open(state_dir: &Path, trail: LineFolder) -> Result<(Self, Loaded), Fault> {
         let store = layout::store(state_dir);
         if !store.try_exists()? {
             layout::create(state_dir)?;
@@ -51,43 +50,45 @@ impl Database {
         }
         let key = layout::install_key(&store)?;
         let (counter, known_commits) = CommitCounter::open(&store)?;
-        let log = File::open(store.join("sled/db")).map_err(|e| Fault::reading("sled/db", e))?;
-        // A killed process may have left a checkpoint that can be read but is not yet durable.
-        log.sync_data()?;
         let (journal, frames) = Journal::open(&store)?;
         let mut database = Self {
             bodies: Bodies::open(store.join("bodies"))?,
             trail: LineWriter::open(trail)?,
-            db: layout::open_sled(&store)?,
+            records: SledRecords::open(&store)?,
             seal: Seal::new(&key),
-            recent: BTreeMap::new(),
+            recent: Edits::new(),
             checkpointed: 0,
             dead_bodies: Vec::new(),
             journal,
-            log,
             counter,
         };
+        let mut loaded = Loaded::new(key);
         // Caught here, so that sled is not dropped in the middle of a panic.
-        let rows = contain(|| {
-            let rows = database.recover(frames, known_commits)?;
+        contain(|| {
+            database.recover(frames, known_commits, &mut loaded)?;
             if is_format_1 {
-                format_1::move_audit_lines(&database.db, &mut database.trail)?;
+                format_1::move_audit_lines(&database.records, &mut database.trail)?;
             }
-            database.sync_sled()?;
+            // Opening writes too.
+            database.records.sync()?;
             disk::sync(&store.join("sled"))?;
             disk::sync(state_dir)?;
-            database.checkpoint()?;
-            Ok(rows)
+            database.checkpoint()
         })?;
         if is_format_1 {
             layout::mark_format(&store)?;
         }
-        Ok((database, Stored { key: InstallKey::new(key), rows }))
+        Ok((database, loaded))
     }
 
-    fn recover(&mut self, frames: Vec<Frame>, known_commits: u64) -> Result<Vec<Row>, Fault> {
+    fn recover(
+        &mut self,
+        frames: Vec<Frame>,
+        known_commits: u64,
+        loaded: &mut Loaded,
+    ) -> Result<(), Fault> {
         let mut found = self.seal;
-        let seal = self.db.get([SEAL])?.and_then(|bytes| Seal::decode(&bytes));
+        let seal = self.records.get(&[SEAL])?.and_then(|bytes| Seal::decode(&bytes));
         self.seal = seal.ok_or_else(|| Fault::damaged("its database has lost its contents"))?;
         self.checkpointed = self.seal.commits;
         let made = frames.iter().map(|frame| frame.entry.commits).fold(known_commits, u64::max);
@@ -106,38 +107,30 @@ impl Database {
             )));
         }
 
-        let (mut rows, mut live_bodies) = (Vec::new(), HashSet::new());
+        let mut live_bodies = HashSet::new();
         let mut add = |key: &[u8], bytes: &[u8]| -> Result<(), Fault> {
             found.toggle(key, bytes);
             let record = Record::decode(bytes).ok_or_else(unreadable)?;
             live_bodies.extend(record.body.map(|file| file.number));
             let key = key.strip_prefix(&[ROW]).and_then(|key| str::from_utf8(key).ok());
-            rows.push(Row {
-                key: key.ok_or_else(unreadable)?.to_owned(),
-                value: record.value.to_vec(),
-                body: record.body.map(|file| self.bodies.read(file, &self.journal)).transpose()?,
-            });
+            let body = record.body.map(|file| self.bodies.read(file, &self.journal)).transpose()?;
+            loaded.push(key.ok_or_else(unreadable)?, record.value, body);
             Ok(())
         };
-        for entry in self.db.scan_prefix([ROW]) {
-            let (key, bytes) = entry?;
-            if !self.recent.contains_key(&*key) {
-                add(&key, &bytes)?;
-            }
-        }
+        let is_outdated = |key: &[u8]| self.recent.contains_key(key);
+        self.records
+            .scan(ROW, |key, bytes| if is_outdated(key) { Ok(()) } else { add(key, bytes) })?;
         for (key, bytes) in &self.recent {
             bytes.iter().try_for_each(|bytes| add(key, bytes))?;
         }
         if found != self.seal {
             return Err(Fault::damaged("its rows and key do not match their checksum"));
         }
-        rows.sort_by(|a, b| a.key.cmp(&b.key));
 
         // What a killed process wrote may not be durable, and the sweep must not outlast it.
         self.journal.sync()?;
         self.bodies.sweep(&live_bodies)?;
-        self.trail.restore(&lines)?;
-        Ok(rows)
+        Ok(self.trail.restore(&lines)?)
     }
 
     /// Makes `changes` and `lines` durable together. The caller gives the lines to the
@@ -149,7 +142,7 @@ impl Database {
             let key = [&[ROW], key.as_bytes()].concat();
             let old = match self.recent.get(&key) {
                 Some(recent) => recent.clone(),
-                None => self.db.get(&key)?.map(|bytes| bytes.to_vec()),
+                None => self.records.get(&key)?,
             };
             let mut old_body = old.as_deref().and_then(Record::decode).and_then(|old| old.body);
             let record = change.map(|(value, body)| {
@@ -211,24 +204,10 @@ impl Database {
         if self.checkpointed < self.seal.commits {
             self.bodies.move_to_files(&self.journal)?;
             self.trail.sync()?;
-            let mut edits = sled::Batch::default();
-            for (key, record) in mem::take(&mut self.recent) {
-                match record {
-                    Some(record) => edits.insert(key, record),
-                    None => edits.remove(key),
-                }
-            }
-            edits.insert(&[SEAL], self.seal.encode());
-            self.db.apply_batch(edits)?;
-            self.sync_sled()?;
+            self.records.write(mem::take(&mut self.recent), Some(self.seal))?;
             self.checkpointed = self.seal.commits;
             self.counter.set(self.seal.commits)?;
         }
         Ok(self.journal.wipe()?)
-    }
-
-    fn sync_sled(&self) -> Result<(), Fault> {
-        self.db.flush()?;
-        Ok(self.log.sync_data()?)
     }
 }

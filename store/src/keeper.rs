@@ -5,12 +5,13 @@ use std::mem;
 use std::path::{Path, PathBuf};
 use std::thread::{self, JoinHandle};
 
-use larkrein_core::ports::{StoreError, Stored};
+use larkrein_core::ports::StoreError;
 
 use crate::database::Database;
 use crate::fault::{self, Fault, contain};
 use crate::layout;
 use crate::lines::LineFolder;
+use crate::loaded::Loaded;
 
 pub(crate) struct Keeper {
     state_dir: PathBuf,
@@ -52,12 +53,12 @@ impl Keeper {
         !matches!(&self.state, State::Open(database) if !database.is_settled())
     }
 
-    pub(crate) fn load(&mut self) -> Result<Stored, StoreError> {
+    pub(crate) fn load(&mut self) -> Result<Loaded, StoreError> {
         self.close();
         let opened = contain(|| Database::open(&self.state_dir, self.trail.clone()));
-        let (database, stored) = opened.map_err(|fault| self.fail(fault))?;
+        let (database, loaded) = opened.map_err(|fault| self.fail(fault))?;
         self.state = State::Open(Box::new(database));
-        Ok(stored)
+        Ok(loaded)
     }
 
     /// If `work` fails, so does all that follows until the next load.

@@ -1,14 +1,15 @@
 //! The store's folder: its lock, its making, and the small files beside sled.
 
-use std::fs::{self, File, Permissions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{process, thread};
 
 use crate::fault::Fault;
-use crate::record::{SEAL, Seal};
+use crate::record::Seal;
+use crate::sled_records::SledRecords;
 use crate::{disk, journal};
 
 const FORMAT: u64 = 2;
@@ -36,7 +37,7 @@ pub(crate) fn lock(state_dir: &Path) -> Result<File, Fault> {
 }
 
 /// Outwaits a short-lived holder: a command that reads the store, or a closed sled's threads.
-fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
+pub(crate) fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Fault> {
     for _ in 1..LOCK_ATTEMPTS {
         match attempt() {
             Err(Fault::InUse(_)) => thread::sleep(LOCK_PAUSE),
@@ -46,20 +47,6 @@ fn patiently<T>(mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T, Faul
     attempt()
 }
 
-pub(crate) fn open_sled(store: &Path) -> Result<sled::Db, Fault> {
-    let folder = store.join("sled");
-    // An opening that met a full disk or a kill leaves half a snapshot, which sled would then
-    // take for a whole one and call corrupt.
-    for entry in fs::read_dir(&folder)? {
-        let path = entry?.path();
-        if path.extension().is_some_and(|extension| extension == "generating") {
-            fs::remove_file(path)?;
-        }
-    }
-    let config = sled::Config::new().path(folder).cache_capacity(1 << 20).flush_every_ms(None);
-    patiently(|| Ok(config.open()?))
-}
-
 /// Makes an empty store. It appears whole or not at all, so a missing part always means damage.
 pub(crate) fn create(state_dir: &Path) -> Result<(), Fault> {
     let draft = state_dir.join("store.new");
@@ -67,23 +54,13 @@ pub(crate) fn create(state_dir: &Path) -> Result<(), Fault> {
         fs::remove_dir_all(&draft)?;
     }
     disk::create_folder(&draft.join("bodies"))?;
-    disk::create_folder(&draft.join("sled"))?;
     let mut key = [0; 32];
     getrandom::fill(&mut key).map_err(|error| io::Error::other(error.to_string()))?;
     disk::write_synced(&draft.join("key"), &key)?;
     mark_format(&draft)?;
     create_journal(&draft)?;
     disk::write_synced(&draft.join("commits"), &digits(0))?;
-
-    let db = open_sled(&draft)?;
-    db.insert([SEAL], Seal::new(&key).encode())?;
-    db.flush()?;
-    drop(db);
-    for name in ["sled/conf", "sled/db"] {
-        fs::set_permissions(draft.join(name), Permissions::from_mode(0o600))?;
-        disk::sync(&draft.join(name))?;
-    }
-    disk::sync(&draft.join("sled"))?;
+    SledRecords::create(&draft, Seal::new(&key))?;
     disk::sync(&draft)?;
     fs::rename(&draft, store(state_dir))?;
     disk::sync(state_dir)?;

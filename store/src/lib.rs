@@ -25,10 +25,12 @@ mod layout;
 #[cfg(feature = "guard")]
 mod ledger;
 mod lines;
+mod loaded;
 mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod record;
+mod sled_records;
 mod sled_store;
 
 pub use audit::read_audit;

@@ -14,6 +14,7 @@ use crate::database::Database;
 use crate::fault::Fault;
 use crate::keeper::Keeper;
 use crate::layout;
+use crate::loaded::Loaded;
 
 /// How long an erasure waits for a commit whose sync it can share.
 const SETTLE_AFTER: Duration = Duration::from_millis(100);
@@ -31,7 +32,7 @@ pub struct SledStore {
 type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 
 enum Request {
-    Load(Reply<Stored>),
+    Load(Reply<Loaded>),
     Commit(Vec<Write>, Reply<()>),
     Close,
 }
@@ -72,7 +73,7 @@ pub async fn read_stored(state_dir: &Path) -> Result<Option<Stored>, StoreError>
 #[async_trait]
 impl Store for SledStore {
     async fn load(&self) -> Result<Stored, StoreError> {
-        self.ask(Request::Load).await
+        self.ask(Request::Load).await.map(Loaded::unpack)
     }
 
     async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
@@ -105,10 +106,10 @@ impl Owner<'_> {
         }
     }
 
-    fn load(&mut self) -> Result<Stored, StoreError> {
-        let stored = self.keeper.load()?;
+    fn load(&mut self) -> Result<Loaded, StoreError> {
+        let loaded = self.keeper.load()?;
         self.keeper.with(|_| Ok(self.trail.find_end()?))?;
-        Ok(stored)
+        Ok(loaded)
     }
 
     fn commit(&mut self, writes: Vec<Write>) -> Result<(), StoreError> {

@@ -104,7 +104,7 @@ impl<'a> Writer<'a> {
         let unreadable =
             || failed(format!("the ledger in {place} was written by another version of larkrein"));
         let (mut records, mut meta) = (BTreeMap::new(), None);
-        for row in self.keeper.load().map_err(failed)?.rows {
+        for row in self.keeper.load().map_err(failed)?.unpack().rows {
             if row.key == META {
                 meta = Some(serde_json::from_slice(&row.value).map_err(|_| unreadable())?);
             } else {

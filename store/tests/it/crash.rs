@@ -113,7 +113,8 @@ async fn a_commit_is_answered_only_after_its_syncs_and_makes_no_others() {
     assert!(commits[4].starts_with("write journal, sync journal, write commits, write journal"));
     // The journal lets go of nothing that is not durable elsewhere.
     let checkpoint = "write bodies/0, sync bodies/0, sync bodies, sync audit/000000.jsonl, sync audit, \
-                      write sled/db, sync sled/db, write commits, write journal, sync journal";
+                      write sled/db, sync sled/db, write sled/db, sync sled/db, write commits, \
+                      write journal, sync journal";
     assert!(commits[5].contains(checkpoint), "{}", commits[5]);
 }
 

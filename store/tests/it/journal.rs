@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use larkrein_core::ports::BodyWrite::{Erase, Keep};
-use larkrein_core::ports::{Row, Store, StoreError};
+use larkrein_core::ports::{Row, Store, StoreError, Write};
 use larkrein_store::SledStore;
 use tempfile::TempDir;
 
@@ -64,6 +64,25 @@ async fn damage_to_an_answered_commit_is_refused() {
                 other => panic!("at {at}: {other:?}"),
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn a_checkpoint_that_was_cut_short_is_made_again() {
+    let (state, store) = fresh();
+    store.commit(["a", "b", "c"].map(|key| put(key, "1", Keep)).into()).await.unwrap();
+    store.load().await.unwrap();
+    let writes = vec![Write::Delete("a".into()), put("b", "2", set("text")), put("c", "2", Keep)];
+    store.commit(writes).await.unwrap();
+    let killed = copy_of(state.path());
+    fs::write(killed.path().join("store/bodies/0"), "te").unwrap();
+    let db = sled::open(killed.path().join("store/sled")).unwrap();
+    assert!(db.remove("ra").unwrap().is_some() && db.insert("rc", "\x002").unwrap().is_some());
+    drop(db);
+
+    let store = SledStore::open(killed.path()).unwrap();
+    for _ in 0..2 {
+        assert_eq!(rows(&store).await, [row("b", "2", Some("text")), row("c", "2", None)]);
     }
 }
 
