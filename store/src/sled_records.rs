@@ -10,6 +10,11 @@ use crate::fault::Fault;
 use crate::layout::patiently;
 use crate::record::{SEAL, Seal};
 
+/// sled reuses a segment once it has written, not synced, what replaces it. This keeps syncs less than
+/// a segment apart, with room for the pages that an edit makes it write again.
+const UNSYNCED_LIMIT_BYTES: usize = 32 << 10;
+const EDIT_OVERHEAD_BYTES: usize = 256;
+
 /// Records by their keys. `None` removes one.
 pub(crate) type Edits = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
 
@@ -64,7 +69,13 @@ impl SledRecords {
     /// Makes `edits` durable, and then `seal`. A crash may leave some of the edits, without the seal:
     /// one batch would hold a copy of a page for each of them until it ends.
     pub(crate) fn write(&self, edits: Edits, seal: Option<Seal>) -> Result<(), Fault> {
+        let mut unsynced = 0;
         for (key, record) in edits {
+            if unsynced > UNSYNCED_LIMIT_BYTES {
+                self.sync()?;
+                unsynced = 0;
+            }
+            unsynced += EDIT_OVERHEAD_BYTES + record.as_ref().map_or(0, Vec::len);
             match record {
                 Some(record) => self.db.insert(key, record)?,
                 None => self.db.remove(key)?,
