@@ -35,6 +35,8 @@ impl Git {
         let arguments = format!("--bare {arguments}");
         let mut git = Self::new(repository, Instant::now() + TIME_LIMIT, &["PATH"], &arguments);
         git.command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_ATTR_NOSYSTEM", "1")]);
+        // Else glibc hands zlib's buffers back after each file, which is most of an import's time.
+        git.command.env("MALLOC_TRIM_THRESHOLD_", "4194304");
         git
     }
 
