@@ -3,8 +3,8 @@
 //! A line shares the fate and the sync of its commit, because the journal holds it with its place.
 //! The files are synced before the journal lets go of it.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +40,39 @@ impl LineFolder {
         let numbers = present(disk::numbered(&self.path, SUFFIX))?.unwrap_or_default();
         Ok(numbers.into_iter().map(|number| (number, self.file(number))).collect())
     }
+
+    /// How a file stands to `lines`, which all belong in it, in order.
+    pub(crate) fn compare(&self, lines: &[Line]) -> io::Result<Found> {
+        let Line { file: number, offset: start, .. } = lines[0];
+        let mut tail = Vec::new();
+        if let Some(mut file) = open_if_present(&self.file(number))? {
+            file.seek(SeekFrom::Start(start))?;
+            file.read_to_end(&mut tail)?;
+        }
+        let pairs = lines.iter().flat_map(|line| {
+            let found = tail.get(line.offset.saturating_sub(start) as usize..).unwrap_or_default();
+            found.iter().chain(std::iter::repeat(&0)).zip(&line.bytes)
+        });
+        let differing = pairs.filter(|(found, kept)| found != kept);
+        Ok(match differing.map(|(found, _)| *found).max() {
+            None => Found::Whole,
+            Some(0) => Found::Lacking,
+            Some(_) => Found::Altered,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Found {
+    Whole,
+    /// Without what a power cut can take: its end, or stretches that then read as zeros.
+    Lacking,
+    /// Different in any other way.
+    Altered,
+}
+
+pub(crate) fn by_file(lines: &[Line]) -> impl Iterator<Item = &[Line]> {
+    lines.chunk_by(|a, b| a.file == b.file)
 }
 
 /// Retention may remove a file at any time.
@@ -76,17 +109,21 @@ impl LineWriter {
         file.write_all_at(&line.bytes, line.offset)
     }
 
-    /// Puts back what a power cut can take: a file's end, or stretches that then read as zeros. A
-    /// file that differs in any other way is evidence, and stays as it is.
+    /// Writes `lines` again, for the next sync. An altered file is evidence, and stays as it is.
     pub(crate) fn restore(&mut self, lines: &[Line]) -> io::Result<()> {
-        for lines in lines.chunk_by(|a, b| a.file == b.file) {
-            let found = present(fs::read(self.folder.file(lines[0].file)))?.unwrap_or_default();
-            let agrees = |line: &Line| {
-                let found = found.get(line.offset as usize..).unwrap_or_default();
-                found.iter().zip(&line.bytes).all(|(found, kept)| found == kept || *found == 0)
-            };
-            if lines.iter().all(agrees) {
+        for lines in by_file(lines) {
+            let found = self.folder.compare(lines)?;
+            if found != Found::Altered {
                 lines.iter().try_for_each(|line| self.write(line))?;
+            }
+            // Someone who cuts a file leaves the same traces as a crash.
+            if found == Found::Lacking {
+                let file = self.folder.file(lines[0].file);
+                tracing::warn!(
+                    "{} lacked audit records, after a crash or because it was cut; those that the \
+                     journal had are back",
+                    file.display()
+                );
             }
         }
         Ok(())

@@ -1,9 +1,12 @@
 //! `larkrein audit show` and `verify`, and the guard's part of `audit list`.
 
+use std::sync::Arc;
+
 use clap::Subcommand;
 use larkrein_core::Timestamp;
-use larkrein_core::guard::{Chain, Entry, Head, TraceId, TrailQuery, Trial, Verifier};
+use larkrein_core::guard::{Chain, Entry, Head, TraceId, Trail, TrailQuery, Trial, Verifier};
 use larkrein_gateway::Order;
+use larkrein_store::SledTrail;
 use serde_json::{Value, json};
 
 use super::Guard;
@@ -51,13 +54,24 @@ impl Command {
     }
 }
 
+/// The trail, with any records that a power cut has left in the ledger's journal alone.
+pub(super) async fn whole_trail(guard: &Guard) -> Result<Arc<dyn Trail>, Failure> {
+    if SledTrail::new(&guard.folder).is_behind()
+        && let Err(failure) = order::<Head>(guard, Order::Head).await
+    {
+        tracing::warn!("the trail lacks its newest records: {}", failure.message);
+    }
+    guard.trail()
+}
+
 /// The newest `limit` records, newest first, each with its time, as a line and as JSON.
 pub(crate) async fn recent(
     guard: &Guard,
     limit: usize,
 ) -> Result<Vec<(Timestamp, String, Value)>, Failure> {
     let newest = TrailQuery { newest_first: true, ..TrailQuery::default() };
-    let entries = newest.entries(&*guard.trail()?, limit).await.map_err(Failure::failed)?;
+    let entries =
+        newest.entries(&*whole_trail(guard).await?, limit).await.map_err(Failure::failed)?;
     let shown = |entry: Entry| {
         let last = entry.trace.as_ref().map_or(&*entry.note, TraceId::as_str);
         (entry.at, format!("{}  {last}", headline(&entry)), json!(entry))
@@ -109,7 +123,8 @@ pub(super) fn unknown(trace: &TraceId) -> Failure {
 }
 
 pub(super) async fn story(guard: &Guard, trace: &TraceId) -> Result<Vec<Entry>, Failure> {
-    larkrein_core::guard::story(&*guard.trail()?, trace, usize::MAX).await.map_err(Failure::failed)
+    let trail = whole_trail(guard).await?;
+    larkrein_core::guard::story(&*trail, trace, usize::MAX).await.map_err(Failure::failed)
 }
 
 async fn show(guard: &Guard, trace: &TraceId, format: Format) -> Result<(), Failure> {

@@ -2,7 +2,7 @@
 //! so a full scan meets every line even where lines were moved or forged.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,8 @@ use memchr::{memchr, memrchr};
 
 use super::trail::{first_line, folder_in};
 use super::{DISORDER, PAGE_BYTES, failed};
-use crate::lines::{LineFolder, open_if_present};
+use crate::lines::{Found, LineFolder, by_file, open_if_present};
+use crate::{journal, layout};
 
 const BLOCK_BYTES: u64 = 64 << 10;
 const EXAMINED_BYTES: usize = 16 << 20;
@@ -22,22 +23,32 @@ const EXAMINED_BYTES: usize = 16 << 20;
 /// The audit trail of a [`SledLedger`](super::SledLedger). It takes no lock, so it can be read while
 /// another process has the ledger.
 #[derive(Clone, Debug)]
-pub struct SledTrail(LineFolder);
+pub struct SledTrail {
+    files: LineFolder,
+    journal: PathBuf,
+}
 
 impl SledTrail {
     /// The trail of the ledger in `folder`. It is empty if there is none.
     pub fn new(folder: &Path) -> Self {
-        Self(folder_in(folder))
+        Self { files: folder_in(folder), journal: journal::path(&layout::store(folder)) }
+    }
+
+    /// Whether it lacks records, as after a power cut, that opening the ledger will put back.
+    pub fn is_behind(&self) -> bool {
+        let frames = journal::frames(&fs::read(&self.journal).unwrap_or_default());
+        let lines: Vec<_> = frames.into_iter().flat_map(|frame| frame.entry.lines).collect();
+        by_file(&lines).any(|lines| matches!(self.files.compare(lines), Ok(Found::Lacking)))
     }
 }
 
 #[async_trait]
 impl Trail for SledTrail {
     async fn page(&self, query: &TrailQuery) -> Result<Page, LedgerError> {
-        let (folder, query) = (self.0.clone(), query.clone());
+        let (folder, query) = (self.files.clone(), query.clone());
         let page = tokio::task::spawn_blocking(move || page(&folder, query)).await;
         page.map_err(failed)?.map_err(|error| {
-            failed(format!("cannot read the audit trail in {}: {error}", self.0.path.display()))
+            failed(format!("cannot read the audit trail in {}: {error}", self.files.path.display()))
         })
     }
 }

@@ -96,7 +96,9 @@ async fn lines_that_a_power_cut_took_come_back_but_not_those_that_were_retired()
     }
     ledger.sweep(Timestamp::default(), Timestamp::from_millis(DAY_MS + 2)).await.unwrap();
     let after = copy_of(before.path());
+    assert!(!SledTrail::new(after.path()).is_behind());
     fs::write(after.path().join("trail/000000000003.jsonl"), [0; 100]).unwrap();
+    assert!(SledTrail::new(after.path()).is_behind());
 
     let ledger = open(after.path()).await;
     ledger.commit(noted(vec![], 2 * DAY_MS + 3)).await.unwrap();

@@ -12,6 +12,7 @@ use larkrein_core::guard::{Page, TrailQuery};
 use serde::de::IntoDeserializer;
 
 use super::Guard;
+use super::audit::whole_trail;
 use crate::args::Format;
 use crate::failure::Failure;
 
@@ -52,7 +53,7 @@ async fn read_trail(
     since: Option<Timestamp>,
     mut take: impl FnMut(Page) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let trail = guard.trail()?;
+    let trail = whole_trail(guard).await?;
     let mut pages = TrailQuery { since, ..TrailQuery::default() }.pages(&*trail);
     while let Some(page) = pages.next().await.map_err(Failure::failed)? {
         take(page)?;

@@ -83,6 +83,25 @@ async fn a_denied_write_is_recorded_with_its_masked_arguments() {
 }
 
 #[tokio::test]
+async fn a_write_whose_lines_a_power_cut_took_is_shown_with_a_warning() {
+    let mut guard = Guard::started(MANIFEST, &["a"]).await;
+    let file = guard.rig.state_dir().join("guard/trail/000000000001.jsonl");
+    for is_cut in [false, true] {
+        let synced = fs::read(&file).unwrap();
+        let booked = guard.call("a", "book", json!({"note": is_cut.to_string()})).await;
+        guard.rig.kill().await;
+        if is_cut {
+            fs::write(&file, synced).unwrap();
+        }
+        let shown = guard.rig.run(&["audit", "show", booked.trace()]).await;
+        assert!(shown.stdout.contains("intent") && shown.stdout.contains("finished"), "{shown:?}");
+        assert_eq!(shown.stderr.contains("lacked audit records"), is_cut, "{shown:?}");
+        guard.start().await;
+        assert!(!guard.rig.log().contains("lacked audit records"));
+    }
+}
+
+#[tokio::test]
 async fn verify_finds_an_edited_removed_or_truncated_record() {
     let mut guard = Guard::started(MANIFEST, &["a"]).await;
     guard.call("a", "book", json!({"note": "one"})).await;
