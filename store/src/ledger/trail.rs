@@ -51,7 +51,7 @@ impl Trail {
     /// Cuts off what lies past `head`, and nothing else: any other damage is evidence.
     pub(super) fn recover(&mut self, head: &Head) -> io::Result<()> {
         self.current = None;
-        // The journal may have put lines back in a file that had been retired.
+        // A crash can come between the commit that retires a file and its removal.
         self.remove_retired(head)?;
         let Some((number, path)) = self.folder.files()?.pop() else { return Ok(()) };
         let entry = |line: &[u8]| serde_json::from_slice::<Entry>(line).ok();

@@ -225,10 +225,14 @@ impl<'a> Writer<'a> {
         let line = line.transpose().map_err(|error| self.disk_error(error))?;
         group.writes.push(self.meta(&group.head));
         self.commit(group.writes, line)?;
-        if group.head.dropped > before.dropped
-            && let Err(error) = self.trail.remove_retired(&group.head)
-        {
-            tracing::warn!(%error, "could not remove an old audit file");
+        if group.head.dropped > before.dropped {
+            // The journal may have copies of their lines. If this fails, the next load does both.
+            self.is_stale |= self.keeper.with(Database::checkpoint).is_err();
+            if !self.is_stale
+                && let Err(error) = self.trail.remove_retired(&group.head)
+            {
+                tracing::warn!(%error, "could not remove an old audit file");
+            }
         }
         let mut committed = self.committed.lock();
         committed.head = group.head;

@@ -11,7 +11,7 @@ use larkrein_core::guard::{Entry, Ledger, TrailQuery};
 use larkrein_store::{SledLedger, SledTrail};
 use tempfile::TempDir;
 
-use crate::support::copy_of;
+use crate::support::{copy_of, holds};
 
 async fn open(folder: &Path) -> SledLedger {
     SledLedger::open(folder, chain(1)).await.unwrap()
@@ -88,22 +88,38 @@ async fn lines_of_a_commit_that_never_happened_are_cut_off() {
 }
 
 #[tokio::test]
-async fn lines_that_a_power_cut_took_come_back_but_not_those_that_were_retired() {
+async fn lines_that_a_power_cut_took_come_back() {
     let before = TempDir::new().unwrap();
     let ledger = open(before.path()).await;
-    for at in [1, DAY_MS + 1, 2 * DAY_MS + 1, 2 * DAY_MS + 2] {
+    for at in [1, DAY_MS + 1, DAY_MS + 2] {
         ledger.commit(noted(vec![], at)).await.unwrap();
     }
-    ledger.sweep(Timestamp::default(), Timestamp::from_millis(DAY_MS + 2)).await.unwrap();
     let after = copy_of(before.path());
     assert!(!SledTrail::new(after.path()).is_behind());
-    fs::write(after.path().join("trail/000000000003.jsonl"), [0; 100]).unwrap();
+    fs::write(after.path().join("trail/000000000002.jsonl"), [0; 100]).unwrap();
     assert!(SledTrail::new(after.path()).is_behind());
 
     let ledger = open(after.path()).await;
-    ledger.commit(noted(vec![], 2 * DAY_MS + 3)).await.unwrap();
+    ledger.commit(noted(vec![], DAY_MS + 3)).await.unwrap();
     assert_eq!(verified(&ledger).await, Ok(4));
-    assert!(!after.path().join("trail/000000000001.jsonl").exists());
+}
+
+#[tokio::test]
+async fn a_retired_record_leaves_the_folder_even_if_a_crash_keeps_its_file() {
+    let folder = TempDir::new().unwrap();
+    let ledger = open(folder.path()).await;
+    for at in [1, DAY_MS + 1] {
+        ledger.commit(noted(vec![], at)).await.unwrap();
+    }
+    let oldest = folder.path().join("trail/000000000001.jsonl");
+    let line = fs::read_to_string(&oldest).unwrap();
+    ledger.sweep(Timestamp::default(), Timestamp::from_millis(DAY_MS + 2)).await.unwrap();
+    assert!(!holds(folder.path(), &line));
+
+    drop(ledger);
+    fs::write(oldest, &line).unwrap();
+    assert_eq!(verified(&open(folder.path()).await).await, Ok(1));
+    assert!(!holds(folder.path(), &line));
 }
 
 #[tokio::test]
