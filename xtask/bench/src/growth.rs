@@ -17,7 +17,7 @@ const APPROVALS: usize = 1_000;
 const SOAK: Duration = Duration::from_mins(30);
 const STRETCHES: u32 = 10;
 
-async fn fill(chat: &Chat) {
+pub(crate) async fn fill(chat: &Chat) {
     let sessions = SESSIONS / CHATS;
     let one_chat = async |index| {
         let say = |text| Say::text(text).by(&user(index));
