@@ -15,7 +15,9 @@ use larkrein_core::{AgentName, Settings};
 use toml::Spanned;
 
 pub(crate) use self::access::is_id;
-pub(crate) use self::agents::{Agent, DSH_URL, listed};
+#[cfg(feature = "demo")]
+pub(crate) use self::agents::DSH_URL;
+pub(crate) use self::agents::{Agent, listed};
 pub(crate) use self::draft::Draft;
 pub(crate) use self::file::FeishuSection;
 use self::file::File;
