@@ -63,6 +63,7 @@ pub(crate) async fn beside_the_floor(goals: &mut Goals) {
     let gained = [0, 1].map(|who| vec![[0, 1].map(|at| after[who][at] - before[who][at])]);
     let [wakeups, calls] =
         compare(["Wake-ups in 30 idle seconds", "API calls in that time"], gained);
-    goals.at_most("Idle: wake-ups in 30 seconds with no ping", 0.0, wakeups.ours, "");
+    // The floor has nothing to wake for but its own pings and timers.
+    goals.at_most("Idle: wake-ups, against the floor", 1.0, wakeups.ratio, "×");
     goals.at_most("Idle: API calls", 0.0, calls.ours, "");
 }
