@@ -56,7 +56,8 @@ impl Fault {
             },
             Self::Damaged(cause) => StoreError::Unusable(format!(
                 "the store in {} is damaged: {cause}. Restore that folder from a backup, or move \
-                 it aside to start afresh, which forgets chat bindings and unfinished messages",
+                 it aside to start afresh, which forgets the bridge's chat bindings and unfinished \
+                 messages, or the guard's keys and vault",
                 store.display()
             )),
             Self::NewerFormat(format) => StoreError::Unusable(format!(

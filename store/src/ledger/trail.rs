@@ -1,8 +1,8 @@
 //! The guard's audit files. Each is named after its first record, and holds a day or 8 MiB.
 //!
 //! Lines are written before the commit that moves the head over them, so a full disk refuses that
-//! commit. Whatever lies past the head belongs to one that never happened, and is cut off at the next
-//! opening.
+//! commit. Whatever lies past the head belongs to one that never happened, or to a store that has since
+//! been put back to an older copy. The next opening cannot tell which, and sets it aside.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -48,14 +48,19 @@ impl Trail {
         Ok(self.folder.files()?.is_empty())
     }
 
-    /// Cuts off what lies past `head`, and nothing else: any other damage is evidence.
+    /// Moves out what lies past `head`, and nothing else: any other damage is evidence.
     pub(super) fn recover(&mut self, head: &Head) -> io::Result<()> {
         self.current = None;
         // A crash can come between the commit that retires a file and its removal.
         self.remove_retired(head)?;
-        let Some((number, path)) = self.folder.files()?.pop() else { return Ok(()) };
+        let files = self.folder.files()?;
+        let holds_head = files.partition_point(|(first, _)| *first <= head.seq).saturating_sub(1);
+        files[holds_head..].iter().try_for_each(|(number, path)| self.cut(*number, path, head))
+    }
+
+    fn cut(&mut self, number: u64, path: &Path, head: &Head) -> io::Result<()> {
         let entry = |line: &[u8]| serde_json::from_slice::<Entry>(line).ok();
-        let bytes = fs::read(&path)?;
+        let bytes = fs::read(path)?;
         let lines = bytes.split_inclusive(|byte| *byte == b'\n');
         // A power cut can leave half a line, or zeros.
         let is_uncommitted = |line: &&[u8]| {
@@ -64,11 +69,31 @@ impl Trail {
                 || entry(line).is_some_and(|it| it.seq > head.seq)
         };
         let surplus: usize = lines.clone().rev().take_while(is_uncommitted).map(<[u8]>::len).sum();
-        let (file, length) = (disk::open(&path)?, (bytes.len() - surplus) as u64);
+        let (kept, cut) = bytes.split_at(bytes.len() - surplus);
+        if let Some(first) = cut.split(|byte| *byte == b'\n').find_map(entry) {
+            self.set_aside(&first, cut)?;
+        }
+        if kept.is_empty() && number > head.seq {
+            fs::remove_file(path)?;
+            return disk::sync(&self.folder.path);
+        }
+        let (file, length) = (disk::open(path)?, kept.len() as u64);
         file.set_len(length)?;
         file.sync_data()?;
         let started_at = lines.take(1).find_map(entry).map(|it| it.at).unwrap_or_default();
         self.current = Some(Current { number, length, started_at });
+        Ok(())
+    }
+
+    fn set_aside(&self, first: &Entry, lines: &[u8]) -> io::Result<()> {
+        let name = format!("set-aside-{}-{}.jsonl", first.seq, first.at.as_millis());
+        let path = self.folder.path.with_file_name(&name);
+        disk::write_synced(&path, lines)?;
+        disk::sync(&self.folder.path.join(".."))?;
+        tracing::warn!(
+            "audit records that the ledger does not know were moved to {name} in its folder: a crash \
+             cut their commit short, or the store was put back to an older copy"
+        );
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The contract of the `Ledger` port, and what is particular to the one on sled.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::Write;
 use std::path::Path;
@@ -11,7 +12,7 @@ use larkrein_core::guard::{Entry, Ledger, TrailQuery};
 use larkrein_store::{SledLedger, SledTrail};
 use tempfile::TempDir;
 
-use crate::support::{copy_of, holds};
+use crate::support::{copy_of, files_under, holds};
 
 async fn open(folder: &Path) -> SledLedger {
     SledLedger::open(folder, chain(1)).await.unwrap()
@@ -68,6 +69,32 @@ async fn sled_keeps_the_contract_and_its_records() {
     );
     let ledger = open(folder.path()).await;
     assert_eq!((ledger.list("").await.unwrap(), verified(&ledger).await), (before, Ok(4)));
+}
+
+#[tokio::test]
+async fn records_newer_than_a_restored_store_are_set_aside_whole() {
+    let folder = TempDir::new().unwrap();
+    open(folder.path()).await.commit(noted(vec![], 1)).await.unwrap();
+    let (backup, ledger) = (copy_of(folder.path()), open(folder.path()).await);
+    for at in [2, 3, DAY_MS + 4, 2 * DAY_MS + 5] {
+        ledger.commit(noted(vec![], at)).await.unwrap();
+    }
+    drop(ledger);
+    let lines = || {
+        let files = files_under(folder.path()).into_iter();
+        let files = files.filter(|path| path.extension().is_some_and(|it| it == "jsonl"));
+        let texts: String = files.map(|path| fs::read_to_string(path).unwrap()).collect();
+        BTreeSet::from_iter(texts.lines().map(str::to_owned))
+    };
+    let before = lines();
+    fs::remove_dir_all(folder.path().join("store")).unwrap();
+    fs::rename(backup.path().join("store"), folder.path().join("store")).unwrap();
+
+    let ledger = open(folder.path()).await;
+    assert_eq!((before.len(), lines()), (5, before));
+    assert!(folder.path().join("set-aside-2-2.jsonl").exists());
+    ledger.commit(noted(vec![], 3 * DAY_MS)).await.unwrap();
+    assert_eq!(verified(&ledger).await, Ok(2));
 }
 
 #[tokio::test]
