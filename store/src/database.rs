@@ -33,7 +33,6 @@ pub(crate) struct Database {
     seal: Seal,
     counter: CommitCounter,
     bodies: Bodies,
-    dead_bodies: Vec<BodyFile>,
     pub(crate) trail: LineWriter,
 }
 
@@ -58,7 +57,6 @@ impl Database {
             seal: Seal::new(&key),
             recent: Edits::new(),
             checkpointed: 0,
-            dead_bodies: Vec::new(),
             journal,
             counter,
         };
@@ -133,9 +131,13 @@ impl Database {
         Ok(self.trail.restore(&lines)?)
     }
 
-    /// Makes `changes` and `lines` durable together. The caller gives the lines to the
-    /// [trail](Self::trail) too, and calls [`erase_dead_bodies`](Self::erase_dead_bodies).
-    pub(crate) fn commit(&mut self, changes: Changes, lines: Vec<Line>) -> Result<(), Fault> {
+    /// Makes `changes` and `lines` durable together, and returns the bodies that they left without a
+    /// row. The caller [discards](Self::discard) those, and gives the lines to the [trail](Self::trail).
+    pub(crate) fn commit(
+        &mut self,
+        changes: Changes,
+        lines: Vec<Line>,
+    ) -> Result<Vec<BodyFile>, Fault> {
         let (mut entry, mut seal) = (Entry { lines, ..Entry::default() }, self.seal);
         let (mut new_bodies, mut dead_bodies) = (Vec::<Blob>::new(), Vec::new());
         for (key, change) in changes {
@@ -165,7 +167,7 @@ impl Database {
             }
         }
         if entry.edits.is_empty() && entry.lines.is_empty() {
-            return Ok(());
+            return Ok(dead_bodies);
         }
         if self.journal.is_full() {
             self.checkpoint()?;
@@ -173,8 +175,8 @@ impl Database {
         (entry.commits, entry.checksum) = (seal.commits + 1, seal.checksum);
         let frame = self.journal.append(entry, &new_bodies)?;
         self.apply(frame);
-        self.dead_bodies.append(&mut dead_bodies);
-        Ok(self.counter.set(self.seal.commits)?)
+        self.counter.set(self.seal.commits)?;
+        Ok(dead_bodies)
     }
 
     fn apply(&mut self, Frame { entry, places, .. }: Frame) {
@@ -185,9 +187,8 @@ impl Database {
         }
     }
 
-    /// Erases the bodies that commits have left without a row.
-    pub(crate) fn erase_dead_bodies(&mut self) -> Result<(), Fault> {
-        Ok(self.bodies.discard(mem::take(&mut self.dead_bodies), &mut self.journal)?)
+    pub(crate) fn discard(&mut self, dead_bodies: Vec<BodyFile>) -> Result<(), Fault> {
+        Ok(self.bodies.discard(dead_bodies, &mut self.journal)?)
     }
 
     pub(crate) fn is_settled(&self) -> bool {
@@ -204,7 +205,9 @@ impl Database {
         if self.checkpointed < self.seal.commits {
             self.bodies.move_to_files(&self.journal)?;
             self.trail.sync()?;
-            self.records.write(mem::take(&mut self.recent), Some(self.seal))?;
+            // The seal comes last: until it is durable, a crash has the journal replayed.
+            self.records.write(mem::take(&mut self.recent))?;
+            self.records.seal(self.seal)?;
             self.checkpointed = self.seal.commits;
             self.counter.set(self.seal.commits)?;
         }

@@ -17,5 +17,5 @@ pub(crate) fn move_audit_lines(records: &SledRecords, trail: &mut LineWriter) ->
         Ok(trail.write(&audit::line_at(position, line.to_vec()))?)
     })?;
     trail.sync()?;
-    records.write(removals, None)
+    records.write(removals)
 }

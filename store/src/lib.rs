@@ -52,6 +52,9 @@ pub mod fuzzing {
         assert!(Seal::decode(bytes).is_none_or(|seal| seal.encode() == bytes));
         // The same bytes as an entry of the journal, behind a length and checksum that fit.
         let head = [bytes.len() as u32, crc32fast::hash(bytes)].map(u32::to_be_bytes).concat();
-        assert!(crate::journal::frames(&[&head, bytes].concat()).len() <= 1);
+        let frames = crate::journal::frames(&[&head, bytes].concat());
+        assert!(frames.len() <= 1);
+        // Nothing follows the entry, so it cannot have a body with any length.
+        assert!(frames.iter().flat_map(|frame| &frame.entry.bodies).all(|body| body.length == 0));
     }
 }

@@ -28,7 +28,7 @@ impl SledRecords {
     pub(crate) fn create(store: &Path, seal: Seal) -> Result<(), Fault> {
         disk::create_folder(&store.join("sled"))?;
         disk::open(&store.join("sled/db"))?;
-        Self::open(store)?.write(Edits::new(), Some(seal))?;
+        Self::open(store)?.seal(seal)?;
         fs::set_permissions(store.join("sled/conf"), Permissions::from_mode(0o600))?;
         disk::sync(&store.join("sled/conf"))?;
         Ok(disk::sync(&store.join("sled"))?)
@@ -66,9 +66,9 @@ impl SledRecords {
         })
     }
 
-    /// Makes `edits` durable, and then `seal`. A crash may leave some of the edits, without the seal:
-    /// one batch would hold a copy of a page for each of them until it ends.
-    pub(crate) fn write(&self, edits: Edits, seal: Option<Seal>) -> Result<(), Fault> {
+    /// Makes `edits` durable. A crash may leave only some of them: one batch would hold a copy of a
+    /// page for each until it ends.
+    pub(crate) fn write(&self, edits: Edits) -> Result<(), Fault> {
         let mut unsynced = 0;
         for (key, record) in edits {
             if unsynced > UNSYNCED_LIMIT_BYTES {
@@ -81,8 +81,10 @@ impl SledRecords {
                 None => self.db.remove(key)?,
             };
         }
-        self.sync()?;
-        let Some(seal) = seal else { return Ok(()) };
+        self.sync()
+    }
+
+    pub(crate) fn seal(&self, seal: Seal) -> Result<(), Fault> {
         self.db.insert([SEAL], seal.encode())?;
         self.sync()
     }

@@ -118,10 +118,11 @@ impl Owner<'_> {
         }
         let batch = Batch::new(writes)?;
         let lines: Vec<_> = batch.audit.iter().map(|record| self.trail.place(record)).collect();
-        self.keeper.with(|database| database.commit(batch.rows, lines.clone()))?;
+        let dead_bodies =
+            self.keeper.with(|database| database.commit(batch.rows, lines.clone()))?;
         // The commit stands. A failure here refuses the next one, and a load makes up for it.
         let _ = self.keeper.with(|database| {
-            database.erase_dead_bodies()?;
+            database.discard(dead_bodies)?;
             Ok(lines.iter().try_for_each(|line| self.trail.write(line, &mut database.trail))?)
         });
         Ok(())

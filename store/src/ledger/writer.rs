@@ -145,8 +145,8 @@ impl<'a> Writer<'a> {
             line.iter().try_for_each(|line| database.trail.write(line))?;
             database.commit(changes, Vec::from_iter(line))
         });
-        committed.map_err(failed)?;
-        self.is_stale = self.keeper.with(Database::erase_dead_bodies).is_err();
+        let dead_bodies = committed.map_err(failed)?;
+        self.is_stale = self.keeper.with(|database| database.discard(dead_bodies)).is_err();
         Ok(())
     }
 
